@@ -1,0 +1,1 @@
+//! Constant-time modular arithmetic at RSA sizes.

@@ -1,0 +1,1 @@
+//! Variable-time arithmetic in class groups of imaginary quadratic orders.

@@ -1,0 +1,1 @@
+//! Transcripts, strict encoding and work scheduling shared by the Quorate crates.

@@ -1,0 +1,1 @@
+//! The Joye-Libert cryptosystem: keys, encryption, commitments and proofs.
