@@ -1,1 +1,29 @@
-//! Transcripts, strict encoding and work scheduling shared by the Quorate crates.
+//! What every Quorate crate shares: one transcript for all hashing, one strict encoding, and one
+//! way to spread work over cores.
+//!
+//! Applications do not depend on this crate. The types they need are re-exported by the others.
+
+#![forbid(unsafe_code)]
+
+pub mod codec;
+pub mod parallel;
+mod progress;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+mod transcript;
+
+pub use codec::Bytes;
+pub use progress::Progress;
+pub use transcript::{Stream, Transcript};
+
+use rand_core::{CryptoRng, SeedableRng};
+
+/// The generator that a run or a parallel task owns. It is wiped on drop.
+pub type Generator = chacha20::ChaCha20Rng;
+
+/// An independent generator seeded from `rng`.
+pub fn fork(rng: &mut dyn CryptoRng) -> Generator {
+    let mut seed = zeroize::Zeroizing::new([0; 32]);
+    rng.fill_bytes(seed.as_mut());
+    Generator::from_seed(*seed)
+}
