@@ -1,0 +1,61 @@
+//! The inner loops, and the choice between their two implementations.
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod adx;
+mod karatsuba;
+mod portable;
+
+/// An implementation of the inner loops. All give the same results, in constant time, on
+/// little-endian limbs. No slice may be empty.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kernel {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Adx(adx::Adx),
+}
+
+macro_rules! dispatch {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub(crate) fn $name(self, $($argument: $type),*) $(-> $result)? {
+            match self {
+                Self::Portable => portable::$name($($argument),*),
+                #[cfg(target_arch = "x86_64")]
+                Self::Adx(adx) => adx.$name($($argument),*),
+            }
+        }
+    )*};
+}
+
+impl Kernel {
+    /// The fastest kernel that this CPU runs.
+    pub(crate) fn detect() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(adx) = adx::Adx::detect() {
+            return Self::Adx(adx);
+        }
+        Self::Portable
+    }
+
+    dispatch! {
+        /// `a += b + carry` for equal lengths; returns the carry.
+        fn add(a: &mut [u64], b: &[u64], carry: u64) -> u64;
+        /// `a -= b + borrow` for equal lengths; returns the borrow.
+        fn sub(a: &mut [u64], b: &[u64], borrow: u64) -> u64;
+        /// `out = a·b` by the schoolbook method; `out` is as long as both together.
+        fn mul(out: &mut [u64], a: &[u64], b: &[u64]);
+        /// `out = a²`, with each cross product computed once.
+        fn square(out: &mut [u64], a: &[u64]);
+        /// Montgomery reduction, up to its last addition: afterwards the two halves of `wide` add
+        /// up to `wide / R` modulo `modulus`. `inverse` is `-1/modulus mod 2^64`.
+        fn reduce(wide: &mut [u64], modulus: &[u64], inverse: u64);
+        /// As [`Self::reduce`] for a modulus whose `low` lowest limbs spell 1, and so cost no
+        /// multiplications. Returns a carry that belongs to the sum of the halves.
+        fn reduce_sparse(wide: &mut [u64], modulus: &[u64], low: usize) -> u64;
+        /// Copies entry `index` to `out` while reading every entry. An entry is as long as `out`,
+        /// a multiple of four limbs.
+        fn scan(out: &mut [u64], entries: &[u64], index: u64);
+    }
+}
