@@ -1,0 +1,142 @@
+use std::{fmt, sync::OnceLock};
+
+use quorate_arith::{Comb, Uint};
+use rand_core::CryptoRng;
+
+use super::{
+    Proof,
+    sigma::{Equation, Relation, TOO_WIDE, Witness},
+};
+use crate::{
+    Ciphertext, Error, Key, Opening,
+    group::{Form, Generator},
+};
+
+/// JL-aff: a result is `C^a·y^α·h^r` for a factor `a` and an offset `α` that the prover knows, and
+/// that are in range.
+///
+/// This holds, with [slack](super#ranges-have-slack), against a prover who cannot factor the
+/// modulus, when `C` is an honest encryption. From the key's owner it shows
+/// [less](super#when-the-prover-owns-the-key).
+///
+/// The proof reveals nothing, but **the result itself can reveal `a` modulo a small number to the
+/// key's owner**, who can hide an element of small order in `C`. If that matters, make `a` uniform
+/// modulo every number below `2^t`, as by adding a large random multiple of a large prime.
+pub struct Affine<'a> {
+    key: Key<'a>,
+    input: &'a Uint,
+    widths: AffineWidths,
+    witnesses: [Witness; 3],
+    opening: Option<&'a Opening>,
+    /// One chain of squarings of `C` serves every result and every proof.
+    tables: OnceLock<Comb>,
+}
+
+/// The widths in bits of an affine operation's secrets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AffineWidths {
+    /// Of `a`; at most `k`.
+    pub factor: usize,
+    /// Of `α`; at most `k`.
+    pub offset: usize,
+    /// Of `r`; from twice the security level to [`hiding_bits`](crate::Parameters::hiding_bits),
+    /// which is enough whatever `C` is.
+    pub randomness: usize,
+}
+
+/// A public point `X = a·G`, in a group of prime order above `2^t`, that a proof ties its factor to.
+///
+/// The verifier can compute `X` from the proof, so use it only where `X` is public already.
+pub trait Link: Sync {
+    /// The canonical encoding of `z·G - e·X`, computed in constant time.
+    fn combine(&self, z: &Uint, e: &Uint) -> Vec<u8>;
+}
+
+impl<'a> Affine<'a> {
+    /// Affine operations on `input`, any number of which can be proved or verified.
+    pub fn new(
+        key: impl Into<Key<'a>>,
+        input: &'a Ciphertext,
+        widths: AffineWidths,
+    ) -> Result<Self, Error> {
+        let key = key.into();
+        let parameters = key.public.parameters();
+        let witnesses = [
+            Witness::message(parameters, widths.factor)?,
+            Witness::message(parameters, widths.offset)?,
+            Witness::randomness(parameters, widths.randomness)?,
+        ];
+        let input = key.public.own(&input.0)?;
+        Ok(Self { key, input, widths, witnesses, opening: None, tables: OnceLock::new() })
+    }
+
+    /// Lets whoever made the input verify faster. The opening must be the input's own: results are
+    /// checked against the ciphertext that it opens.
+    pub fn with_opening(self, opening: &'a Opening) -> Self {
+        Self { opening: Some(opening), ..self }
+    }
+
+    /// An encryption of `factor·m + offset` with fresh randomness, and its proof.
+    pub fn prove(
+        &self,
+        factor: &Uint,
+        offset: &Uint,
+        link: Option<&dyn Link>,
+        context: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<(Ciphertext, Proof), Error> {
+        let factor = factor.checked_resize(self.widths.factor).ok_or(TOO_WIDE)?;
+        let offset = offset.checked_resize(self.widths.offset).ok_or(TOO_WIDE)?;
+        let randomness = Uint::random(self.widths.randomness, rng);
+
+        let (ring, parameters) = (self.key.public.ring(), self.key.public.parameters());
+        let width = parameters.proven_message_bits(self.widths.factor);
+        let tables =
+            self.tables.get_or_init(|| Comb::new(ring, &ring.element(self.input), width, 6, 1));
+        let input = Generator::Tabled(self.input, tables);
+
+        let terms = [(input, &factor), (Generator::Y(0), &offset), (Generator::H, &randomness)];
+        let result = self.key.product(Form::Ciphertext, &terms);
+        let witnesses = vec![&factor, &offset, &randomness];
+        let proof = self.relation(input, &result, link).prove(context, &[witnesses], rng)?;
+        Ok((Ciphertext(self.key.public.member(result)), proof))
+    }
+
+    /// Verifies a proof made for `context`, with the same link or with none.
+    pub fn verify(
+        &self,
+        result: &Ciphertext,
+        link: Option<&dyn Link>,
+        context: &[u8],
+        proof: &Proof,
+    ) -> Result<(), Error> {
+        let input = match self.opening {
+            Some(opening) => Generator::Opened(self.input, opening),
+            None => Generator::Other(self.input),
+        };
+        self.relation(input, self.key.public.own(&result.0)?, link).verify(context, proof)
+    }
+
+    fn relation<'r>(
+        &'r self,
+        input: Generator<'r>,
+        result: &'r Uint,
+        link: Option<&'r dyn Link>,
+    ) -> Relation<'r> {
+        let terms = vec![(input, 0), (Generator::Y(0), 1), (Generator::H, 2)];
+        let equation =
+            Equation { key: self.key, form: Form::Ciphertext, terms, images: vec![result] };
+        Relation {
+            name: "jl affine proof",
+            witnesses: self.witnesses.into(),
+            equations: vec![equation],
+            link,
+        }
+    }
+}
+
+impl fmt::Debug for Affine<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Affine").field("widths", &self.widths).finish_non_exhaustive()
+    }
+}
