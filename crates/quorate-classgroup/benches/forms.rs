@@ -7,15 +7,14 @@ use quorate_arith::Uint;
 use quorate_classgroup::{ClassGroup, Comb, Ladder};
 use quorate_common::testing::seeded;
 
-/// The median of 9 runs of `work`, in microseconds.
+/// The least of 15 runs of `work`, in microseconds.
 fn time<T>(mut work: impl FnMut() -> T) -> f64 {
-    let mut runs = [(); 9].map(|()| {
+    let runs = (0..15).map(|_| {
         let start = Instant::now();
         black_box(work());
         start.elapsed()
     });
-    runs.sort_unstable();
-    runs[4].as_secs_f64() * 1e6
+    runs.min().unwrap_or_default().as_secs_f64() * 1e6
 }
 
 fn main() {

@@ -128,9 +128,10 @@ impl Composer {
         divisor.set(t1);
         n0.set_exact_quotient([[&self.s, scratch[0].set_word(1)], [n1, t0]], divisor);
 
-        form.a.set_product(r0, m0).add_product(t0, n0);
-        form.b.set_product(r1, m0).add_product(t0, n1).shift_left(1).add(&self.b2);
-        form.c.set_product(r1, m1).add_product(t1, n1);
+        let term = &mut scratch[0];
+        form.a.set_product(r0, m0).add(term.set_product(t0, n0));
+        form.b.set_product(r1, m0).add(term.set_product(t0, n1)).shift_left(1).add(&self.b2);
+        form.c.set_product(r1, m1).add(term.set_product(t1, n1));
         form.reduce(scratch);
     }
 }

@@ -174,40 +174,38 @@ impl Steps {
 
     #[inline]
     fn reduce_remainders(self, x: &mut Int, y: &mut Int) {
-        let length = x.limbs.len().max(y.limbs.len());
-        x.pad(length);
-        y.pad(length);
-        let (mut x_carry, mut y_carry) = (0i64, 0i64);
-        for (x, y) in x.limbs.iter_mut().zip(&mut y.limbs) {
-            let new_x =
-                product(self.xx, *x) as i128 - product(self.xy, *y) as i128 + i128::from(x_carry);
-            let new_y =
-                product(self.yy, *y) as i128 - product(self.yx, *x) as i128 + i128::from(y_carry);
-            (*x, x_carry) = (new_x as u64, (new_x >> 64) as i64);
-            (*y, y_carry) = (new_y as u64, (new_y >> 64) as i64);
-        }
-        debug_assert_eq!((x_carry, y_carry), (0, 0));
+        let carries = self.apply::<true>(x, y);
+        debug_assert_eq!(carries, [self.xy, self.yx], "a remainder went below zero");
         x.trim();
         y.trim();
     }
 
     #[inline]
     fn grow_cofactors(self, tx: &mut Int, ty: &mut Int) {
-        let length = tx.limbs.len().max(ty.limbs.len());
-        tx.pad(length);
-        ty.pad(length);
-        let (mut x_carry, mut y_carry) = (0u64, 0u64);
-        for (tx, ty) in tx.limbs.iter_mut().zip(&mut ty.limbs) {
-            let new_x = product(self.xx, *tx) + product(self.xy, *ty) + u128::from(x_carry);
-            let new_y = product(self.yy, *ty) + product(self.yx, *tx) + u128::from(y_carry);
-            (*tx, x_carry) = (new_x as u64, (new_x >> 64) as u64);
-            (*ty, y_carry) = (new_y as u64, (new_y >> 64) as u64);
-        }
+        let [x_carry, y_carry] = self.apply::<false>(tx, ty);
         for (cofactor, carry) in [(tx, x_carry), (ty, y_carry)] {
-            cofactor.reserve(length + 1);
+            cofactor.reserve(cofactor.limbs.len() + 1);
             cofactor.limbs.push(carry);
             cofactor.trim();
         }
+    }
+
+    /// `(x, y) ← (xx·x ± xy·y, yy·y ± yx·x)` at the length of the longer. Returns the carries.
+    /// To subtract `m·y` it adds `m·(!y + 1)`, which leaves `m` over in the carry.
+    #[inline(always)]
+    fn apply<const SUBTRACT: bool>(self, x: &mut Int, y: &mut Int) -> [u64; 2] {
+        let length = x.limbs.len().max(y.limbs.len());
+        x.pad(length);
+        y.pad(length);
+        let (flip, mut x_carry, mut y_carry) =
+            if SUBTRACT { (u64::MAX, self.xy, self.yx) } else { (0, 0, 0) };
+        for (x, y) in x.limbs.iter_mut().zip(&mut y.limbs) {
+            let new_x = product(self.xx, *x) + product(self.xy, *y ^ flip);
+            let new_y = product(self.yy, *y) + product(self.yx, *x ^ flip);
+            (*x, x_carry) = limbs::add_carry((new_x as u64, (new_x >> 64) as u64), x_carry);
+            (*y, y_carry) = limbs::add_carry((new_y as u64, (new_y >> 64) as u64), y_carry);
+        }
+        [x_carry, y_carry]
     }
 }
 

@@ -1,27 +1,6 @@
-//! Loops over little-endian slices of 64-bit limbs.
+//! The loops over little-endian 64-bit limbs that `quorate_arith::limbs` lacks.
 
-/// `sum += addend`, where `addend` is no longer than `sum`. Returns the carry.
-pub(super) fn add(sum: &mut [u64], addend: &[u64]) -> bool {
-    let (low, high) = sum.split_at_mut(addend.len());
-    let mut carry = false;
-    for (limb, &other) in low.iter_mut().zip(addend) {
-        (*limb, carry) = limb.carrying_add(other, carry);
-    }
-    carry && increment(high)
-}
-
-/// `difference -= subtrahend` modulo the length of `difference`. Returns the borrow.
-pub(super) fn subtract(difference: &mut [u64], subtrahend: &[u64]) -> bool {
-    let (low, high) = difference.split_at_mut(subtrahend.len());
-    let mut borrow = false;
-    for (limb, &other) in low.iter_mut().zip(subtrahend) {
-        (*limb, borrow) = limb.borrowing_sub(other, borrow);
-    }
-    for limb in high {
-        (*limb, borrow) = limb.overflowing_sub(borrow.into());
-    }
-    borrow
-}
+pub(super) use quorate_arith::limbs::{add, mul, sub};
 
 /// Two's complement.
 pub(super) fn negate(limbs: &mut [u64]) {
@@ -67,7 +46,7 @@ pub(super) fn divide_from_low_end(value: &mut [u64], divisor: &[u64], inverse: u
 fn add_row(sum: &mut [u64], row: &[u64], factor: u64, overflow: bool) -> bool {
     let mut carry = 0;
     for (limb, &other) in sum.iter_mut().zip(row) {
-        (*limb, carry) = other.carrying_mul_add(factor, *limb, carry);
+        (*limb, carry) = add_carry(other.carrying_mul(factor, *limb), carry);
     }
     sum.get_mut(row.len()).is_some_and(|top| {
         let (total, overflow) = top.carrying_add(carry, overflow);
@@ -82,10 +61,18 @@ pub(super) fn subtract_row(difference: &mut [u64], row: &[u64], factor: u64) -> 
     let mut carry = 0;
     for (limb, &other) in difference.iter_mut().zip(row) {
         // d - p = !(!d + p), which keeps to one chain of carries.
-        let (low, high) = other.carrying_mul_add(factor, !*limb, carry);
+        let (low, high) = add_carry(other.carrying_mul(factor, !*limb), carry);
         (*limb, carry) = (!low, high);
     }
     carry
+}
+
+/// A double limb, low half first, plus the previous limb's carry. Adding the carry last leaves two
+/// instructions waiting for it, where `u64::carrying_mul_add` leaves four.
+#[inline(always)]
+pub(super) fn add_carry((low, high): (u64, u64), carry: u64) -> (u64, u64) {
+    let (low, overflow) = low.overflowing_add(carry);
+    (low, high.wrapping_add(overflow.into()))
 }
 
 /// The limb at `index` of the number shifted left by `shift < 64`; zero outside the number.

@@ -107,7 +107,7 @@ impl Int {
 
     pub(crate) fn set_product(&mut self, left: &Self, right: &Self) -> &mut Self {
         self.reset(left.limbs.len() + right.limbs.len());
-        limbs::add_product(&mut self.limbs, &left.limbs, &right.limbs);
+        limbs::mul(&mut self.limbs, &left.limbs, &right.limbs);
         self.negative = left.negative != right.negative;
         self.trim()
     }
@@ -148,7 +148,7 @@ impl Int {
             limbs::add(&mut self.limbs, magnitude);
         } else {
             self.pad(length);
-            if limbs::subtract(&mut self.limbs, magnitude) {
+            if limbs::sub(&mut self.limbs, magnitude) != 0 {
                 limbs::negate(&mut self.limbs);
                 self.negative = negative;
             }

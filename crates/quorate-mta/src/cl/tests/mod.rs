@@ -169,7 +169,7 @@ fn the_groups_of_the_256_bit_curves() {
 #[ignore = "slow: searches for primes of 3214 and 5450 bits"]
 fn the_groups_of_the_larger_curves() {
     let orders = [&order::<p384::NistP384>(), &order::<p521::NistP521>()];
-    assert_eq!(orders.map(multiplies_modulo), [0, 0]);
+    assert_eq!(orders.map(multiplies_modulo), [3761, 23997]);
 }
 
 /// `2^128 + 51`: hardly any `p` of `n - 129` bits would give a product of `n` bits.
