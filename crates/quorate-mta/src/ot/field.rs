@@ -65,7 +65,8 @@ impl<const N: usize> Field<N> {
     /// Writes [`BYTES`](Self::BYTES) little-endian bytes.
     #[inline(always)]
     pub(super) fn encode(value: &Element<N>, output: &mut [u8]) {
-        output.copy_from_slice(&value.map(u64::to_le_bytes).as_flattened()[..Self::BYTES]);
+        let bytes: [_; N] = array::from_fn(|i| value[i].to_le_bytes());
+        output.copy_from_slice(&bytes.as_flattened()[..Self::BYTES]);
     }
 
     /// Reads a public element from [`BYTES`](Self::BYTES) bytes, unless it is not below `q`.
@@ -147,7 +148,7 @@ pub(super) fn accumulate<const N: usize>(sum: &mut Sum<N>, a: &Element<N>, b: &E
 #[inline(always)]
 pub(super) fn times_bit<const N: usize>(bit: u8, value: &Element<N>) -> Element<N> {
     let mask = mask(bit);
-    value.map(|word| word & mask)
+    array::from_fn(|i| value[i] & mask)
 }
 
 #[inline(always)]
@@ -172,5 +173,68 @@ fn subtract<const N: usize>(a: &[u64; N], b: &[u64; N]) -> ([u64; N], bool) {
 fn words<const N: usize>(little_endian: &[u8]) -> [u64; N] {
     let mut padded = [[0; 8]; N];
     padded.as_flattened_mut()[..little_endian.len()].copy_from_slice(little_endian);
-    padded.map(u64::from_le_bytes)
+    array::from_fn(|i| u64::from_le_bytes(padded[i]))
+}
+
+#[cfg(test)]
+mod tests {
+    use num_bigint::BigUint;
+    use quorate_common::testing::seeded;
+    use rand_core::Rng;
+
+    use super::*;
+
+    fn big(words: &[u64]) -> BigUint {
+        words.iter().rev().fold(BigUint::ZERO, |sum, &word| (sum << 64) + word)
+    }
+
+    /// Checks every operation modulo `2^exponent + offset`.
+    fn agrees<const N: usize>(exponent: u32, offset: i32) {
+        let power = BigUint::from(1u8) << exponent;
+        let p =
+            if offset < 0 { power - offset.unsigned_abs() } else { power + offset.unsigned_abs() };
+        let (q, rng) = (Modulus::new(&p.to_bytes_be()).unwrap(), &mut seeded(1));
+        let field = Field::<N>::new(&q);
+        let mut residues = vec![Residue::from(0), Residue::from(1), q.neg(&Residue::from(1))];
+        residues.extend((0..20).map(|_| q.random(rng)));
+        let values: Vec<_> = residues.iter().map(Field::<N>::element).collect();
+        assert!(values.iter().map(Field::residue).eq(residues));
+
+        let (mut sum, mut expected) = ([[0; N]; 3], BigUint::ZERO);
+        for (a, b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            assert_eq!(big(&field.add(a, b)), (big(a) + big(b)) % &p);
+            assert_eq!(big(&field.sub(a, b)), (&p + big(a) - big(b)) % &p);
+            accumulate(&mut sum, a, b);
+            expected += big(a) * big(b);
+            let reduced = big(&field.reduce(&sum));
+            assert!(reduced < p && (reduced << (64 * (N + 1))) % &p == &expected % &p);
+        }
+
+        let lambda = q.level().bits();
+        let mut random = vec![[0xff; 16]; Field::<N>::SAMPLE_BLOCKS];
+        for _ in 0..200 {
+            let wide = BigUint::from_bytes_le(random.as_flattened());
+            let used = wide % (BigUint::from(1u8) << (q.bits() + lambda - 1));
+            let sample = big(&field.sample(&random));
+            assert!(sample < p && (sample << lambda) % &p == used % &p);
+            rng.fill_bytes(random.as_flattened_mut());
+        }
+
+        let mut bytes = vec![0; Field::<N>::BYTES];
+        for (value, decoded) in [(values[2], Some(values[2])), (field.q, None)] {
+            Field::encode(&value, &mut bytes);
+            assert_eq!(field.decode_vartime(&bytes), decoded);
+        }
+    }
+
+    #[test]
+    fn arithmetic_agrees_with_num_bigint_at_both_ends_of_each_level() {
+        agrees::<4>(128, 51);
+        agrees::<4>(255, -19);
+        agrees::<4>(256, -189);
+        agrees::<6>(256, 297);
+        agrees::<6>(384, -317);
+        agrees::<9>(384, 231);
+        agrees::<9>(521, -1);
+    }
 }

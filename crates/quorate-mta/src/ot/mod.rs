@@ -7,6 +7,8 @@ mod field;
 mod hash;
 mod params;
 mod protocol;
+#[cfg(test)]
+mod tests;
 mod vole;
 
 use std::sync::Arc;

@@ -40,7 +40,7 @@ pub(crate) struct Reply {
 
 pub(crate) struct Pending {
     /// Holds the context and the whole request.
-    pub(super) transcript: Transcript,
+    transcript: Transcript,
     /// The transcript before the request was in it, from which the gadgets come.
     opening: Transcript,
     kind: Kind,
@@ -224,7 +224,7 @@ fn fresh_nonce(params: Params, rng: &mut dyn CryptoRng) -> Bytes {
 }
 
 /// The receiver's nonce keeps its columns fresh even if a context repeats.
-pub(super) fn open(cx: &Context<'_>, nonce: &[u8], count: usize, xi: usize) -> Transcript {
+fn open(cx: &Context<'_>, nonce: &[u8], count: usize, xi: usize) -> Transcript {
     let mut transcript = cx.transcript("ot mta");
     transcript
         .append("receiver's nonce", nonce)
@@ -234,11 +234,11 @@ pub(super) fn open(cx: &Context<'_>, nonce: &[u8], count: usize, xi: usize) -> T
 }
 
 /// The sender's nonce keeps its pads fresh even if a request repeats.
-pub(super) fn answer(transcript: &mut Transcript, nonce: &[u8], width: usize) {
+fn answer(transcript: &mut Transcript, nonce: &[u8], width: usize) {
     transcript.append("sender's nonce", nonce).append_number("inputs", width as u64);
 }
 
-pub(super) fn part(transcript: &Transcript, request: usize) -> Transcript {
+fn part(transcript: &Transcript, request: usize) -> Transcript {
     let mut transcript = transcript.clone();
     transcript.append_number("request", request as u64);
     transcript

@@ -125,12 +125,7 @@ impl<const N: usize> Vole<N> {
 
     /// θ_c for each input but the mask. The transcript holds every OT message: were θ drawn from Z
     /// alone, the sender could pick its pads afterwards.
-    pub(super) fn challenge(
-        &self,
-        transcript: &Transcript,
-        z: &[u8],
-        width: usize,
-    ) -> Vec<Element<N>> {
+    fn challenge(&self, transcript: &Transcript, z: &[u8], width: usize) -> Vec<Element<N>> {
         let mut transcript = transcript.clone();
         transcript.append("Z", &Oracle::new(self.params, &transcript, "Z").digest(z));
         self.coefficients(&Oracle::new(self.params, &transcript, "theta"), width - 1)
@@ -169,17 +164,86 @@ impl<const N: usize> Vole<N> {
     }
 
     fn digest(&self, transcript: &Transcript, values: impl Iterator<Item = Element<N>>) -> Vec<u8> {
-        let mut encoded = secret([[0; 8]; N], self.transfers);
-        encoded
-            .iter_mut()
-            .zip(values)
-            .for_each(|(slot, value)| *slot = value.map(u64::to_le_bytes));
-        Oracle::new(self.params, transcript, "mu").digest(encoded.as_flattened().as_flattened())
+        let mut encoded = secret(0, self.transfers * Field::<N>::BYTES);
+        for (slot, value) in encoded.chunks_exact_mut(Field::<N>::BYTES).zip(values) {
+            Field::encode(&value, slot);
+        }
+        Oracle::new(self.params, transcript, "mu").digest(&encoded)
     }
 }
 
 impl<const N: usize> Pads<N> {
     fn rows(&self) -> impl Iterator<Item = &[Element<N>]> {
         self.values.chunks_exact(self.width)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_common::testing::seeded;
+    use rand_core::Rng;
+
+    use super::*;
+    use crate::{Level, testing};
+
+    const TRANSFERS: usize = 512;
+
+    fn vole() -> Vole<4> {
+        Vole::new(Params { level: Level::Bits128 }, &testing::modulus(Level::Bits128), TRANSFERS)
+    }
+
+    /// Whether check 2 passes when the sender adds `error(θ)` to its input and its mask in each of
+    /// `bad` transfers. It knows the θ of its honest reply, and guesses that those choice bits are 0.
+    fn passes(
+        beta: &[u8],
+        bad: &[usize],
+        error: impl Fn(&[Element<4>]) -> [Element<4>; 2],
+    ) -> bool {
+        let (vole, transcript) = (vole(), Transcript::new("test"));
+        let (delta, mut w) = ([0x5a; 16], vec![0; 16 * TRANSFERS]);
+        seeded(1).fill_bytes(&mut w);
+        let mut v = w.clone();
+        v.chunks_mut(16).enumerate().for_each(|(j, row)| xor_if(bit(beta, j), row, &delta));
+
+        let a = [Residue::from(3), Residue::from(4)];
+        let (mut z, mut eta) = (vec![0; vole.correction_bytes(1)], [0; 32]);
+        let (p, _) = vole.send(&transcript, (&w, &delta), &a, (&mut z, &mut eta));
+        let error = error(&vole.challenge(&transcript, &z, 2));
+        for j in bad {
+            for (z, error) in z[64 * j..].chunks_mut(32).zip(&error) {
+                Field::encode(&vole.field.add(&vole.field.decode_vartime(z).unwrap(), error), z);
+            }
+        }
+        let theta = vole.challenge(&transcript, &z, 2);
+        Field::encode(&vole.combine(&theta, &a.each_ref().map(Field::element)), &mut eta);
+        let mu = vole.digest(&transcript, p.rows().map(|p_j| vole.combine(&theta, p_j)));
+        vole.receive(&transcript, (&v, beta), 1, (&z, &eta)).unwrap().1 == mu
+    }
+
+    #[test]
+    fn a_sender_that_varies_its_input_passes_only_by_guessing_the_choice_bits() {
+        let (beta, one) = ([0b0110_1001; TRANSFERS / 8], |_: &[_]| [[1, 0, 0, 0], [0; 4]]);
+        assert!(passes(&beta, &[], one));
+        for j in (0..8).chain(TRANSFERS - 8..TRANSFERS) {
+            assert_eq!(passes(&beta, &[j], one), bit(&beta, j) == 0);
+        }
+    }
+
+    #[test]
+    fn an_error_fitted_to_an_earlier_challenge_is_caught() {
+        let cancelling = |theta: &[_]| {
+            let (vole, one) = (vole(), [1, 0, 0, 0]);
+            let error = [one, vole.field.sub(&[0; 4], &vole.combine(theta, &[one, [0; 4]]))];
+            assert_eq!(vole.combine(theta, &error), [0; 4]);
+            error
+        };
+        assert!(!passes(&[0xff; TRANSFERS / 8], &[7], cancelling));
+    }
+
+    #[test]
+    fn the_challenge_depends_on_the_transcript_as_well_as_on_z() {
+        let theta =
+            |ots: &[u8]| vole().challenge(Transcript::new("test").append("U", ots), &[0; 64], 2);
+        assert_ne!(theta(b"one"), theta(b"two"));
     }
 }
