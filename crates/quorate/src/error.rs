@@ -1,0 +1,213 @@
+use std::fmt;
+
+use quorate_common::codec::DecodeError;
+
+use crate::{PartyId, party::list};
+
+/// Why a call failed. `Display` gives one sentence that names the cause.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A run ended because of what a peer sent. Its secrets are gone: start a new one.
+    #[error(transparent)]
+    Abort(#[from] Abort),
+    /// The pairing with this party was retired, before or during the run.
+    #[error("the pairing with {0} was retired after a failed check")]
+    Retired(PartyId),
+    /// The caller's arguments cannot work.
+    #[error("{0}")]
+    Input(String),
+    /// A stored object is cut short, damaged, of another kind or from a later release.
+    #[error("{0}")]
+    Stored(String),
+    /// A message was dropped unread, and the run goes on.
+    #[error("a message from {0} was ignored: it has no place in this run")]
+    Ignored(PartyId),
+    /// The run has no result yet.
+    #[error("the run is still waiting for {}", list(.0))]
+    Waiting(Vec<PartyId>),
+    /// The operating system gave no random bytes.
+    #[error("the system's random generator failed")]
+    Randomness,
+}
+
+impl Error {
+    pub(crate) fn reading(what: &'static str) -> impl Fn(DecodeError) -> Self {
+        move |cause| Self::Stored(format!("the {what} cannot be read: {cause}"))
+    }
+
+    /// What a failed MtA call with `peer` means for the run.
+    pub(crate) fn from_mta(peer: PartyId, error: quorate_mta::Error) -> Self {
+        match error {
+            quorate_mta::Error::Peer(check) => Check::Mta(check).retire(peer),
+            quorate_mta::Error::Retired => Self::Retired(peer),
+            other => Self::Input(other.to_string()),
+        }
+    }
+}
+
+/// How a run ended early.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Abort {
+    pub(crate) round: usize,
+    check: Check,
+    culprits: Vec<PartyId>,
+    retires: bool,
+}
+
+impl Abort {
+    /// The round whose messages failed the check, counted from 1.
+    pub fn round(&self) -> usize {
+        self.round
+    }
+
+    /// The check that failed.
+    pub fn check(&self) -> Check {
+        self.check
+    }
+
+    /// The parties whose own messages show that they cheated. It is empty when the fault cannot be
+    /// pinned on anyone. Messages are not signed, so this is no evidence for a third party.
+    pub fn culprits(&self) -> &[PartyId] {
+        &self.culprits
+    }
+
+    /// Whether the pairings with the culprits must never be used again. They are already retired
+    /// in memory; record that durably **before** the peer can learn that the run failed.
+    pub fn retires_pairings(&self) -> bool {
+        self.retires
+    }
+}
+
+impl fmt::Display for Abort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the run stopped in round {}: {}", self.round, self.check)?;
+        match self.culprits.as_slice() {
+            [] => Ok(()),
+            culprits => write!(f, " (at fault: {})", list(culprits)),
+        }
+    }
+}
+
+impl std::error::Error for Abort {}
+
+/// A check on what peers send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message is its description")]
+pub enum Check {
+    #[error("a message has format version {0}, which this release does not know")]
+    Version(u8),
+    #[error("a message is longer than this run allows")]
+    Size,
+    #[error("a message is malformed")]
+    Encoding,
+    #[error("a list in a message has the wrong length")]
+    Length,
+    #[error("the parties disagree on {0}")]
+    Disagreement(Term),
+    #[error("the parties did not all see the same messages, or a message is from another run")]
+    Echo,
+    #[error("an opening does not match its commitment")]
+    Opening,
+    #[error("a proof over the curve does not verify")]
+    Proof,
+    #[error("a share does not lie on its dealer's polynomial")]
+    Share,
+    #[error("{0}")]
+    Mta(quorate_mta::Check),
+    #[error("an MtA input does not match its public point")]
+    Consistency,
+    #[error("the signers' public shares do not add up to the key")]
+    PublicShares,
+    #[error("the signers' nonce points differ")]
+    Nonce,
+    #[error("the signers' shares of a product do not add up")]
+    Product,
+    #[error("a value that must not be zero is zero")]
+    Degenerate,
+    #[error("the signature does not verify")]
+    Signature,
+}
+
+/// What the parties of a run must agree on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message is its description")]
+pub enum Term {
+    #[error("the protocol or its settings")]
+    Protocol,
+    #[error("the key")]
+    Key,
+    #[error("the key's epoch: some shares are from before a refresh or reshare")]
+    Epoch,
+    #[error("who takes part")]
+    Parties,
+    #[error("the message or the path")]
+    Request,
+    #[error("the prepared run, the message or the path")]
+    Precomputation,
+    #[error("their pairing")]
+    Pairing,
+}
+
+impl Check {
+    /// This check failed, and that does not show who cheated.
+    pub(crate) fn abort(self) -> Error {
+        self.failure(Vec::new(), false)
+    }
+
+    /// A message of `culprit` failed this check.
+    pub(crate) fn blame(self, culprit: PartyId) -> Error {
+        self.failure(vec![culprit], false)
+    }
+
+    /// As [`blame`](Self::blame), where the verdict may tell the culprit something about a secret.
+    pub(crate) fn retire(self, culprit: PartyId) -> Error {
+        self.failure(vec![culprit], true)
+    }
+
+    pub(crate) fn require(self, passed: bool) -> Result<(), Error> {
+        if passed { Ok(()) } else { Err(self.abort()) }
+    }
+
+    pub(crate) fn require_of(self, sender: PartyId, passed: bool) -> Result<(), Error> {
+        if passed { Ok(()) } else { Err(self.blame(sender)) }
+    }
+
+    /// The session fills in the round.
+    fn failure(self, culprits: Vec<PartyId>, retires: bool) -> Error {
+        Abort { round: 0, check: self, culprits, retires }.into()
+    }
+}
+
+/// Every result, or else one error. A fault that retires a pairing comes first and names every
+/// party with such a fault, so that one cheat cannot hide behind another.
+pub(crate) fn gather<T, All: FromIterator<T>>(
+    results: impl IntoIterator<Item = Result<T, Error>>,
+) -> Result<All, Error> {
+    let (mut retiring, mut other) = (None::<Abort>, None);
+    let mut note = |error| match (error, &mut retiring) {
+        (Error::Abort(abort), Some(first)) if abort.retires => {
+            first.culprits.extend(abort.culprits);
+            first.culprits.sort_unstable();
+            first.culprits.dedup();
+        }
+        (Error::Abort(abort), None) if abort.retires => retiring = Some(abort),
+        (error, _) => _ = other.get_or_insert(error),
+    };
+    let all = results.into_iter().filter_map(|result| result.map_err(&mut note).ok()).collect();
+    retiring.map(Error::Abort).or(other).map_or(Ok(all), Err)
+}
+
+/// The one of `all` that displays as `name`.
+pub(crate) fn find_by_name<T: Copy + fmt::Display>(
+    what: &str,
+    all: &[T],
+    name: &str,
+) -> Result<T, Error> {
+    all.iter().copied().find(|each| each.to_string() == name).ok_or_else(|| {
+        let names: Vec<_> = all.iter().map(T::to_string).collect();
+        Error::Input(format!("the {what} must be one of {}", names.join(", ")))
+    })
+}

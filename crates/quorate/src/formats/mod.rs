@@ -1,0 +1,1 @@
+//! Keys, signatures and addresses in the forms that other programs read and write.

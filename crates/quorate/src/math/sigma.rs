@@ -1,0 +1,151 @@
+//! Proofs of knowledge for linear relations over the curve, made non-interactive by Fiat-Shamir.
+
+use quorate_common::Transcript;
+use rand_core::CryptoRng;
+use serde::{Deserialize, Serialize};
+
+use super::{Ec, Point, Scalar};
+use crate::{Check, Error, PartyId};
+
+/// Equations `Y = Σ w[l]·B[l]` in `N` witnesses. A witness that an equation lacks has no base there.
+pub(crate) struct Relation<C: Ec, const N: usize>(Vec<Equation<C, N>>);
+
+struct Equation<C: Ec, const N: usize> {
+    image: Point<C>,
+    bases: [Option<Point<C>>; N],
+}
+
+/// The challenge and the responses, from which the verifier recomputes the first message.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct Proof<C: Ec> {
+    e: Scalar<C>,
+    z: Vec<Scalar<C>>,
+}
+
+impl<C: Ec> Relation<C, 1> {
+    /// `image = w·G`.
+    pub(crate) fn logarithm(image: Point<C>) -> Self {
+        Self::new(image, [Some(Point::generator())])
+    }
+}
+
+impl<C: Ec, const N: usize> Relation<C, N> {
+    pub(crate) fn new(image: Point<C>, bases: [Option<Point<C>>; N]) -> Self {
+        Self(Vec::new()).and(image, bases)
+    }
+
+    pub(crate) fn and(mut self, image: Point<C>, bases: [Option<Point<C>>; N]) -> Self {
+        self.0.push(Equation { image, bases });
+        self
+    }
+
+    /// `site` binds the proof to its run, prover and purpose.
+    pub(crate) fn prove(
+        &self,
+        site: &Transcript,
+        witnesses: [&Scalar<C>; N],
+        rng: &mut dyn CryptoRng,
+    ) -> Proof<C> {
+        let masks = witnesses.map(|_| Scalar::random(rng));
+        let term = |(base, mask): (&Point<C>, &Scalar<C>)| {
+            if *base == Point::generator() { Point::base(mask) } else { *base * mask }
+        };
+        let e = self.challenge(site, |equation| equation.terms(&masks).map(term).sum());
+        let z = masks.iter().zip(witnesses).map(|(mask, witness)| mask + &e * witness).collect();
+        Proof { e, z }
+    }
+
+    pub(crate) fn verify(
+        &self,
+        site: &Transcript,
+        proof: &Proof<C>,
+        prover: PartyId,
+    ) -> Result<(), Error> {
+        Check::Length.require_of(prover, proof.z.len() == N)?;
+        let minus_e = -&proof.e;
+        let e = self.challenge(site, |equation| {
+            Point::combination_vartime(
+                equation.terms(&proof.z).chain([(&equation.image, &minus_e)]),
+            )
+        });
+        Check::Proof.require_of(prover, e == proof.e)
+    }
+
+    fn challenge(
+        &self,
+        site: &Transcript,
+        first_message: impl Fn(&Equation<C, N>) -> Point<C>,
+    ) -> Scalar<C> {
+        let mut transcript = site.clone();
+        transcript.append_number("equations", self.0.len() as u64);
+        for equation in &self.0 {
+            let bases = equation.bases.map(|base| base.map(Point::to_bytes).unwrap_or_default());
+            transcript
+                .append_list("bases", bases)
+                .append("image", &equation.image.to_bytes())
+                .append("first message", &first_message(equation).to_bytes());
+        }
+        Scalar::hash(&transcript)
+    }
+}
+
+impl<C: Ec, const N: usize> Equation<C, N> {
+    fn terms<'a>(
+        &'a self,
+        scalars: &'a [Scalar<C>],
+    ) -> impl Iterator<Item = (&'a Point<C>, &'a Scalar<C>)> {
+        self.bases.iter().zip(scalars).filter_map(|(base, scalar)| Some((base.as_ref()?, scalar)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_common::testing::seeded;
+
+    use super::*;
+
+    type C = k256::Secp256k1;
+
+    fn prover() -> PartyId {
+        PartyId::new(1).unwrap()
+    }
+
+    #[test]
+    fn a_proof_holds_at_its_own_site_only() {
+        let (rng, site) = (&mut seeded(1), Transcript::new("here"));
+        let w = Scalar::<C>::random(rng);
+        let relation = Relation::logarithm(Point::base(&w));
+        let proof = relation.prove(&site, [&w], rng);
+        assert_eq!(relation.verify(&site, &proof, prover()), Ok(()));
+        let elsewhere = relation.verify(&Transcript::new("there"), &proof, prover());
+        assert_eq!(elsewhere, Err(Check::Proof.blame(prover())));
+    }
+
+    /// Both forgeries keep the first message, so only hashing the statement stops them.
+    #[test]
+    fn a_proof_cannot_be_moved_to_another_image_or_base() {
+        let (rng, site) = (&mut seeded(2), Transcript::new("here"));
+        let (w, shift) = (Scalar::<C>::random(rng), Scalar::random(rng));
+        let image = Point::base(&w);
+        let Proof { e, z } = Relation::logarithm(image).prove(&site, [&w], rng);
+
+        let moved = Proof { e: e.clone(), z: vec![&z[0] + &e * &shift] };
+        let relation = Relation::logarithm(image + Point::base(&shift));
+        assert!(relation.verify(&site, &moved, prover()).is_err());
+
+        let moved = Proof { e, z: vec![&z[0] * shift.invert().unwrap()] };
+        let relation = Relation::new(image, [Some(Point::base(&shift))]);
+        assert!(relation.verify(&site, &moved, prover()).is_err());
+    }
+
+    #[test]
+    fn a_spare_response_is_refused() {
+        let (rng, site) = (&mut seeded(3), Transcript::new("here"));
+        let w = Scalar::<C>::random(rng);
+        let relation = Relation::logarithm(Point::base(&w));
+        let mut proof = relation.prove(&site, [&w], rng);
+        proof.z.push(w);
+        assert_eq!(relation.verify(&site, &proof, prover()), Err(Check::Length.blame(prover())));
+    }
+}

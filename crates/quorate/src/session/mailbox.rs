@@ -1,0 +1,251 @@
+//! Rounds: framing, strict decoding, the run's identifier, agreement on terms, and echo broadcast.
+//!
+//! Each party's first message carries a fresh nonce, so no round is spent on them. Every message
+//! carries a *seal*. In round 1 it has a tag for each term; later it is an echo, a hash of the terms,
+//! all nonces and all broadcasts so far. Seals are checked before any body is read, so a party is
+//! blamed only for a message that it made from the same view as ours.
+
+use std::{future::poll_fn, task::Poll};
+
+use quorate_common::{Bytes, Transcript, codec};
+use rand_core::CryptoRng;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    Outgoing, Terms,
+    post::{SharedPost, VERSION},
+};
+use crate::{Check, Error, PartyId, Term, party::ByParty};
+
+/// A tag only names a disagreement: the terms enter every proof and echo in full. It is salted with
+/// its sender's nonce, so nobody can prepare terms whose tags collide.
+const TAG_LEN: usize = 4;
+
+/// With one peer there is no second view to tell apart, and an echo only spots a stray message.
+const TWO_PARTY_ECHO_LEN: usize = 8;
+
+/// What a message can hold.
+pub(crate) trait Body: Serialize + DeserializeOwned {}
+
+impl<T: Serialize + DeserializeOwned> Body for T {}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    version: u8,
+    round: u8,
+    nonce: Bytes,
+    seal: Bytes,
+}
+
+pub(crate) struct Mailbox {
+    post: SharedPost,
+    terms: Terms,
+    /// The terms alone.
+    agreed: Transcript,
+    nonces: ByParty<Bytes>,
+    /// The terms and every nonce, once all are known.
+    run: Option<Transcript>,
+    broadcasts: Transcript,
+    round: u8,
+    has_spoken: bool,
+}
+
+impl Mailbox {
+    pub(super) fn new(terms: Terms, rng: &mut dyn CryptoRng) -> Self {
+        let mut agreed = Transcript::new("run");
+        agreed.append_list("terms", terms.shared.iter().map(|(_, value)| value));
+        let mut nonce = vec![0; if terms.resumed { 0 } else { terms.curve.security_len() }];
+        rng.fill_bytes(&mut nonce);
+        Self {
+            post: SharedPost::new(terms.peers.clone(), terms.max_len),
+            nonces: ByParty::from([(terms.me, nonce.into())]),
+            run: terms.resumed.then(|| agreed.clone()),
+            broadcasts: Transcript::new("broadcasts"),
+            round: 0,
+            has_spoken: false,
+            agreed,
+            terms,
+        }
+    }
+
+    pub(super) fn post(&self) -> SharedPost {
+        self.post.clone()
+    }
+
+    pub(crate) fn me(&self) -> PartyId {
+        self.terms.me
+    }
+
+    pub(crate) fn peers(&self) -> &[PartyId] {
+        &self.terms.peers
+    }
+
+    /// The run's identifier. It exists once every peer has been heard.
+    pub(crate) fn run(&self) -> &Transcript {
+        self.run.as_ref().expect("every peer has been heard")
+    }
+
+    /// What binds a proof or commitment to this run, its maker, its purpose and its batch item.
+    pub(crate) fn site(&self, maker: PartyId, purpose: &str, item: usize) -> Transcript {
+        Self::place(self.run().clone(), maker, purpose, item)
+    }
+
+    /// Like [`site`](Self::site), for what is sent in round 1: it has its maker's nonce alone.
+    pub(crate) fn early_site(&self, maker: PartyId, purpose: &str, item: usize) -> Transcript {
+        let mut transcript = self.agreed.clone();
+        transcript.append("early nonce", &self.nonces[&maker]);
+        Self::place(transcript, maker, purpose, item)
+    }
+
+    fn place(mut site: Transcript, maker: PartyId, purpose: &str, item: usize) -> Transcript {
+        site.append("maker", &maker.to_bytes())
+            .append("purpose", purpose.as_bytes())
+            .append_number("item", item as u64);
+        site
+    }
+
+    /// A hash of the run and all its broadcasts so far.
+    pub(crate) fn view(&self) -> Transcript {
+        let mut view = self.run().clone();
+        view.append("broadcasts", &self.broadcasts.array::<64>("digest"));
+        view
+    }
+
+    /// A round in which everyone sends everyone the same `broadcast`, and each peer a `direct` part of
+    /// its own. The broadcasts returned include this party's.
+    pub(crate) async fn exchange<B: Body, D: Body>(
+        &mut self,
+        broadcast: B,
+        direct: ByParty<D>,
+    ) -> Result<(ByParty<B>, ByParty<D>), Error> {
+        self.round += 1;
+        for &peer in self.peers() {
+            self.post_to(peer, &(&broadcast, &direct[&peer]));
+        }
+        drop(direct);
+        self.has_spoken = true;
+
+        let (mut broadcasts, mut directs) =
+            (ByParty::from([(self.me(), broadcast)]), ByParty::new());
+        for (peer, (broadcast, direct)) in self.collect().await? {
+            broadcasts.insert(peer, broadcast);
+            directs.insert(peer, direct);
+        }
+        self.broadcasts.append_list("round", broadcasts.values().map(codec::encode));
+        Ok((broadcasts, directs))
+    }
+
+    /// A round with nothing but a broadcast.
+    pub(crate) async fn broadcast<B: Body>(&mut self, broadcast: B) -> Result<ByParty<B>, Error> {
+        let nothing = self.peers().iter().map(|&peer| (peer, ())).collect();
+        Ok(self.exchange(broadcast, nothing).await?.0)
+    }
+
+    /// A round with nothing but direct parts.
+    pub(crate) async fn scatter<D: Body>(
+        &mut self,
+        direct: ByParty<D>,
+    ) -> Result<ByParty<D>, Error> {
+        Ok(self.exchange((), direct).await?.1)
+    }
+
+    /// The other party, where there are two.
+    pub(crate) fn peer(&self) -> PartyId {
+        self.peers()[0]
+    }
+
+    /// This party's turn, where two parties take turns.
+    pub(crate) fn send(&mut self, body: &impl Serialize) {
+        self.round += 1;
+        self.post_to(self.peer(), body);
+        self.has_spoken = true;
+    }
+
+    /// The other party's turn.
+    pub(crate) async fn receive<T: Body>(&mut self) -> Result<T, Error> {
+        self.round += 1;
+        Ok(self.collect().await?.remove(&self.peer()).expect("every peer has sent"))
+    }
+
+    fn post_to(&self, to: PartyId, body: &impl Serialize) {
+        let nonce =
+            if self.has_spoken { Bytes::default() } else { self.nonces[&self.me()].clone() };
+        let seal = self.seal(self.me(), to).into_iter().flat_map(|(_, part)| part);
+        let seal = seal.collect::<Vec<_>>().into();
+        let message = (Header { version: VERSION, round: self.round, nonce, seal }, body);
+        self.post.lock().send(Outgoing {
+            to,
+            bytes: codec::encode(&message).into(),
+            #[cfg(test)]
+            fields: quorate_common::testing::fields(&message),
+        });
+    }
+
+    async fn collect<T: Body>(&mut self) -> Result<ByParty<T>, Error> {
+        let arrived = || self.post.lock().collect(self.round);
+        let messages = poll_fn(|_| arrived().map_or(Poll::Pending, Poll::Ready)).await;
+
+        let mut opened = Vec::new();
+        for (&peer, bytes) in &messages {
+            let (header, body): (Header, _) =
+                codec::decode_prefix(bytes).map_err(|_| Check::Encoding.blame(peer))?;
+            self.note_nonce(peer, header.nonce)?;
+            opened.push((peer, header.seal, body));
+        }
+        if self.run.is_none() {
+            let mut run = self.agreed.clone();
+            run.append_list("nonces", self.nonces.values());
+            self.run = Some(run);
+        }
+        for (peer, seal, _) in &opened {
+            self.check_seal(*peer, seal)?;
+        }
+        let decode = |(peer, _, body)| match codec::decode(body) {
+            Ok(body) => Ok((peer, body)),
+            Err(_) => Err(Check::Encoding.blame(peer)),
+        };
+        opened.into_iter().map(decode).collect()
+    }
+
+    /// A nonce in the wrong place is what an honest message of another run looks like: no blame.
+    fn note_nonce(&mut self, peer: PartyId, nonce: Bytes) -> Result<(), Error> {
+        let is_first = !self.nonces.contains_key(&peer);
+        let expected = if is_first { self.nonces[&self.me()].len() } else { 0 };
+        match self.round {
+            1 => Check::Disagreement(self.terms.shared[0].0).require(nonce.len() == expected)?,
+            _ => Check::Echo.require(nonce.len() == expected)?,
+        }
+        self.nonces.entry(peer).or_insert(nonce);
+        Ok(())
+    }
+
+    fn check_seal(&self, peer: PartyId, mut seal: &[u8]) -> Result<(), Error> {
+        for (check, part) in self.seal(peer, self.me()) {
+            seal = seal.strip_prefix(part.as_slice()).ok_or(check.abort())?;
+        }
+        Check::Encoding.require_of(peer, seal.is_empty())
+    }
+
+    /// The parts of this round's seal, each with the check that fails if it differs.
+    fn seal(&self, from: PartyId, to: PartyId) -> Vec<(Check, Vec<u8>)> {
+        let full_len = 2 * self.terms.curve.security_len();
+        let addressed = |mut transcript: Transcript| {
+            transcript.append("route", &[from.to_bytes(), to.to_bytes(), [0, self.round]].concat());
+            transcript
+        };
+        if self.round > 1 {
+            let short = self.peers().len() == 1 && !self.terms.resumed;
+            let len = if short { TWO_PARTY_ECHO_LEN } else { full_len };
+            return vec![(Check::Echo, addressed(self.view()).bytes("echo", len))];
+        }
+        let mut salt = addressed(Transcript::new("tag"));
+        salt.append("nonce", &self.nonces[&from]);
+        let len = if self.terms.resumed { full_len } else { TAG_LEN };
+        let pairing = self.terms.pairings.get(if from == self.me() { &to } else { &from });
+        let shared = self.terms.shared.iter().map(|(term, value)| (*term, value));
+        let tag = |(term, value): (Term, &Vec<u8>)| {
+            (Check::Disagreement(term), salt.clone().append("term", value).bytes("tag", len))
+        };
+        shared.chain(pairing.map(|id| (Term::Pairing, id))).map(tag).collect()
+    }
+}

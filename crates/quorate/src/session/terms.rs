@@ -1,0 +1,73 @@
+use quorate_common::Transcript;
+
+use crate::{Curve, KeyInfo, PartyId, Term, party::ByParty};
+
+/// The longest message of a run that has no MtA in it.
+const LIGHT_MESSAGE_LEN: usize = 64 << 10;
+
+/// What the parties of a run must agree on, each term under the name that a disagreement gets.
+pub(crate) struct Terms {
+    pub(super) curve: Curve,
+    pub(super) me: PartyId,
+    pub(super) peers: Vec<PartyId>,
+    pub(super) shared: Vec<(Term, Vec<u8>)>,
+    pub(super) pairings: ByParty<Vec<u8>>,
+    pub(super) max_len: usize,
+    /// The terms name an earlier run, whose fresh randomness this one inherits.
+    pub(super) resumed: bool,
+}
+
+impl Terms {
+    /// A run of `protocol` among `parties`, who are sorted and include `me`.
+    pub(crate) fn new(protocol: &str, curve: Curve, me: PartyId, parties: &[PartyId]) -> Self {
+        let mut name = Transcript::new("protocol");
+        name.append("name", protocol.as_bytes()).append("curve", curve.name().as_bytes());
+        let mut who = Transcript::new("parties");
+        who.append_list("parties", parties.iter().map(|party| party.to_bytes()));
+        Self::empty(curve, me, parties).with(Term::Protocol, &name).with(Term::Parties, &who)
+    }
+
+    /// The rest of a run whose identifier, and what it is now used for, are in `purpose`.
+    pub(crate) fn resumed(
+        purpose: &Transcript,
+        curve: Curve,
+        me: PartyId,
+        parties: &[PartyId],
+    ) -> Self {
+        Self { resumed: true, ..Self::empty(curve, me, parties) }
+            .with(Term::Precomputation, purpose)
+    }
+
+    fn empty(curve: Curve, me: PartyId, parties: &[PartyId]) -> Self {
+        Self {
+            curve,
+            me,
+            peers: parties.iter().copied().filter(|&party| party != me).collect(),
+            shared: Vec::new(),
+            pairings: ByParty::new(),
+            max_len: LIGHT_MESSAGE_LEN,
+            resumed: false,
+        }
+    }
+
+    pub(crate) fn with(mut self, term: Term, value: &Transcript) -> Self {
+        self.shared.push((term, value.bytes("term", 2 * self.curve.security_len())));
+        self
+    }
+
+    pub(crate) fn with_key(self, key: &KeyInfo) -> Self {
+        let public_key = key.public_key().as_bytes();
+        self.with(Term::Key, Transcript::new("key").append("public key", public_key))
+            .with(Term::Epoch, Transcript::new("epoch").append("key", &key.to_bytes()))
+    }
+
+    /// The identifier of the pairing with each peer, which only those two know.
+    pub(crate) fn with_pairings(self, pairings: ByParty<Vec<u8>>) -> Self {
+        Self { pairings, ..self }
+    }
+
+    /// Lets each message be `extra` bytes longer.
+    pub(crate) fn allowing(self, extra: usize) -> Self {
+        Self { max_len: self.max_len + extra, ..self }
+    }
+}

@@ -1,0 +1,193 @@
+//! Feldman's verifiable secret sharing with commitments, in three rounds.
+//!
+//! Each dealer shares a constant among the members, who add up what they get. The constants are
+//! random in key generation, zero in a refresh, and an old quorum's additive shares in a reshare. In
+//! the last two, a member works out each constant's point itself, so a dealer who shares anything
+//! else fails the check of its shares.
+
+use quorate_common::{Bytes, Generator};
+use rand_core::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    KeyInfo, KeyShare,
+    key_share::{Epoch, SEED_LEN},
+};
+use crate::{
+    Check, Committee, Error, PartyId,
+    derivation::Chain,
+    math::{
+        Commitment, Ec, Opening, Point, Polynomial, Proof, Relation, Scalar, evaluate_in_exponent,
+    },
+    party::ByParty,
+    session::Mailbox,
+};
+
+/// What all parties know beforehand.
+pub(crate) struct Plan<C: Ec> {
+    pub(super) committee: Committee,
+    /// Each dealer, with its constant's point unless it picks its own.
+    pub(super) dealers: ByParty<Option<Point<C>>>,
+    /// The epoch that this one follows.
+    pub(super) previous: Option<KeyInfo>,
+    /// In a refresh, this party's old share, which the dealt ones are added to.
+    pub(super) kept: Option<KeyShare>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
+struct Dealing<C: Ec> {
+    fresh: Option<Fresh<C>>,
+    /// The points of all coefficients but the constant.
+    higher: Vec<Point<C>>,
+}
+
+/// A dealer's part of a new key.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
+struct Fresh<C: Ec> {
+    constant: Point<C>,
+    proof: Proof<C>,
+    chain_entropy: Bytes,
+}
+
+impl<C: Ec> Plan<C> {
+    /// Runs one party's side. A dealer passes its `polynomial`, and a member gets a share.
+    pub(crate) async fn run(
+        self,
+        mut mb: Mailbox,
+        polynomial: Option<Polynomial<C>>,
+        mut rng: Generator,
+    ) -> Result<Option<KeyShare>, Error> {
+        let (me, rng) = (mb.me(), &mut rng);
+        let shares_a_seed = |peer: PartyId| !me.is_dealer() && !peer.is_dealer();
+
+        // Round 1: commit to the dealing, and to half of a seed for each fellow member.
+        let (commitment, opening) = polynomial.as_ref().map(|f| self.commit(&mb, f, rng)).unzip();
+        let (mut half_commitments, mut halves) = (ByParty::new(), ByParty::new());
+        for &peer in mb.peers() {
+            let site = mb.early_site(me, "seed", peer.number());
+            let half =
+                shares_a_seed(peer).then(|| Opening::commit(C::CURVE, &site, seed(rng), rng));
+            let (commitment, opening) = half.unzip();
+            half_commitments.insert(peer, commitment);
+            halves.insert(peer, opening);
+        }
+        let (commitments, half_commitments) = mb.exchange(commitment, half_commitments).await?;
+
+        // Round 2: open, and send each member its share.
+        let share_for = |party: PartyId| Some(polynomial.as_ref()?.evaluate(party));
+        let private = halves.iter().map(|(&peer, half)| {
+            (peer, (share_for(peer).filter(|_| !peer.is_dealer()), half.clone()))
+        });
+        let (openings, private) = mb.exchange(opening, private.collect()).await?;
+
+        // Check every dealing and, as a member, every share and seed.
+        let mut coefficients = match &self.kept {
+            Some(share) => share.key().coefficients(),
+            None => vec![Point::identity(); self.committee.quorum()],
+        };
+        let mut secret = self.kept.as_ref().map_or(Scalar::small(0), KeyShare::secret);
+        for (&party, opening) in &openings {
+            let share = private.get(&party).map_or_else(|| share_for(me), |sent| sent.0.clone());
+            let Some(points) = self.open(&mb, party, &commitments[&party], opening)? else {
+                Check::Encoding.require_of(party, share.is_none())?;
+                continue;
+            };
+            if !me.is_dealer() {
+                let share = share.ok_or(Check::Encoding.blame(party))?;
+                let expected = evaluate_in_exponent(&points, me);
+                Check::Share.require_of(party, Point::base(&share) == expected)?;
+                secret += share;
+            }
+            coefficients.iter_mut().zip(points).for_each(|(sum, point)| *sum = *sum + point);
+        }
+        let mut seeds = ByParty::new();
+        for (&peer, ours) in &halves {
+            match (ours, &half_commitments[&peer], &private[&peer].1) {
+                (None, None, None) => {}
+                (Some(ours), Some(commitment), Some(theirs)) => {
+                    let site = mb.early_site(peer, "seed", me.number());
+                    let theirs = theirs.open(C::CURVE, &site, commitment, peer)?;
+                    Check::Length.require_of(peer, theirs.len() == SEED_LEN)?;
+                    let joined = ours.own_value().iter().zip(theirs.iter()).map(|(a, b)| a ^ b);
+                    seeds.insert(peer, joined.collect::<Vec<_>>().into());
+                }
+                _ => return Err(Check::Encoding.blame(peer)),
+            }
+        }
+        let key = self.key(&mb, &coefficients)?;
+
+        // Round 3: say that all was well. The echo shows that everyone saw the same dealings.
+        mb.broadcast(()).await?;
+        Ok((!me.is_dealer()).then(|| KeyShare::new(key, me, secret.to_bytes(), seeds)))
+    }
+
+    fn commit(
+        &self,
+        mb: &Mailbox,
+        polynomial: &Polynomial<C>,
+        rng: &mut Generator,
+    ) -> (Commitment, Opening<Dealing<C>>) {
+        let site = mb.early_site(mb.me(), "dealing", 0);
+        let mut higher = polynomial.commit();
+        let constant = higher.remove(0);
+        let fresh = self.previous.is_none().then(|| {
+            let proof = Relation::logarithm(constant).prove(&site, [polynomial.constant()], rng);
+            Fresh { constant, proof, chain_entropy: seed(rng) }
+        });
+        Opening::commit(C::CURVE, &site, Dealing { fresh, higher }, rng)
+    }
+
+    /// The points of all of `party`'s coefficients, if it is a dealer.
+    fn open(
+        &self,
+        mb: &Mailbox,
+        party: PartyId,
+        commitment: &Option<Commitment>,
+        opening: &Option<Opening<Dealing<C>>>,
+    ) -> Result<Option<Vec<Point<C>>>, Error> {
+        let site = mb.early_site(party, "dealing", 0);
+        let (known, dealing) = match (self.dealers.get(&party), commitment, opening) {
+            (None, None, None) => return Ok(None),
+            (Some(known), Some(commitment), Some(opening)) => {
+                (known, opening.open(C::CURVE, &site, commitment, party)?)
+            }
+            _ => return Err(Check::Encoding.blame(party)),
+        };
+        // One coefficient too many would silently raise the quorum.
+        Check::Length.require_of(party, dealing.higher.len() + 1 == self.committee.quorum())?;
+        let constant = match (known, &dealing.fresh) {
+            (Some(constant), None) => *constant,
+            (None, Some(fresh)) => {
+                Relation::logarithm(fresh.constant).verify(&site, &fresh.proof, party)?;
+                fresh.constant
+            }
+            _ => return Err(Check::Encoding.blame(party)),
+        };
+        Ok(Some([constant].into_iter().chain(dealing.higher.iter().copied()).collect()))
+    }
+
+    fn key(&self, mb: &Mailbox, coefficients: &[Point<C>]) -> Result<KeyInfo, Error> {
+        Check::Degenerate.require(!coefficients.iter().any(Point::is_identity))?;
+        let view = mb.view();
+        let (chain, number) = match &self.previous {
+            // The view holds every party's committed entropy.
+            None => (Chain::master(view.array("chain code")), Some(0)),
+            Some(previous) => (previous.chain(), previous.epoch().checked_add(1)),
+        };
+        let number = number.ok_or(Error::Input("the key has reached its last epoch".into()))?;
+        Ok(KeyInfo::new(
+            self.committee,
+            coefficients,
+            chain,
+            Epoch { number, id: view.array("epoch") },
+        ))
+    }
+}
+
+pub(super) fn seed(rng: &mut Generator) -> Bytes {
+    let mut seed = vec![0; SEED_LEN];
+    rng.fill_bytes(&mut seed);
+    seed.into()
+}

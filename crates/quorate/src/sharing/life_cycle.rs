@@ -1,0 +1,143 @@
+//! Key generation, refresh and reshare: three plans for one dealing protocol.
+
+use quorate_common::{Generator, Transcript};
+
+use super::{KeyInfo, KeyShare, dealing::Plan};
+use crate::{
+    Committee, Curve, Error, PartyId, Session, Term,
+    math::{Ec, Point, Polynomial, Scalar, evaluate_in_exponent, lagrange, with_curve},
+    session::{Terms, system_rng},
+};
+
+/// Starts party `me`'s side of making a new key, with no dealer. All members take part, for three
+/// rounds.
+///
+/// A cheat can make the run fail for some members and end well for others. Use the key only once
+/// every member has stored its share.
+pub fn keygen(curve: Curve, committee: Committee, me: PartyId) -> Result<Session<KeyShare>, Error> {
+    committee.check_member(me)?;
+    with_curve!(curve, C => {
+        let mut rng = system_rng()?;
+        let polynomial = Polynomial::sharing(Scalar::random(&mut rng), committee.quorum(), &mut rng);
+        Plan::<C>::keygen(committee, me, polynomial, rng)
+    })
+}
+
+/// Starts this party's side of replacing all shares and seeds, under the same public key. All
+/// members take part. Without one of them, use a [`Reshare`].
+///
+/// A cheat can make the run fail for some members and end well for others. **Keep the old share
+/// until every member has stored its new one.** Then erase it, and set up new
+/// [`Pairings`](crate::Pairings): old ones with a recorded run give a share away.
+pub fn refresh(share: &KeyShare) -> Result<Session<KeyShare>, Error> {
+    with_curve!(share.key().curve(), C => {
+        let (quorum, mut rng) = (share.key().committee().quorum(), system_rng()?);
+        Plan::<C>::refresh(share, Polynomial::sharing(Scalar::small(0), quorum, &mut rng), rng)
+    })
+}
+
+/// The handing of a key by a quorum of its holders to a new committee. The key is never assembled.
+///
+/// Each of those holders runs [`deal`](Self::deal) at its [dealer's address](PartyId::as_dealer), and
+/// each new member runs [`receive`](Self::receive) at its new number. Someone in both committees
+/// runs both. The cautions of [`refresh`] apply.
+#[derive(Clone, Debug)]
+pub struct Reshare {
+    key: KeyInfo,
+    dealers: Vec<PartyId>,
+    committee: Committee,
+}
+
+impl Reshare {
+    /// Plans to hand `key` from its holders `dealers` to `committee`. A new member must get `key`
+    /// from a source that it trusts, since it will accept shares of whatever key that is.
+    pub fn new(key: &KeyInfo, dealers: &[PartyId], committee: Committee) -> Result<Self, Error> {
+        Ok(Self { key: key.clone(), dealers: key.committee().check_quorum(dealers)?, committee })
+    }
+
+    /// Starts an old holder's side. Its result is `None`.
+    pub fn deal(&self, share: &KeyShare) -> Result<Session<Option<KeyShare>>, Error> {
+        let me = share.party();
+        if *share.key() != self.key || !self.dealers.contains(&me) {
+            return Err(Error::Input("this share is not one of those being reshared".into()));
+        }
+        with_curve!(self.key.curve(), C => {
+            let mut rng = system_rng()?;
+            let constant = lagrange::<C>(me, &self.dealers) * share.secret();
+            let polynomial = Polynomial::sharing(constant, self.committee.quorum(), &mut rng);
+            self.start(me.as_dealer(), Some(polynomial), rng)
+        })
+    }
+
+    /// Starts the side of new member `me`. Its result is its share.
+    pub fn receive(&self, me: PartyId) -> Result<Session<Option<KeyShare>>, Error> {
+        self.committee.check_member(me)?;
+        with_curve!(self.key.curve(), C => self.start::<C>(me, None, system_rng()?))
+    }
+
+    pub(crate) fn start<C: Ec>(
+        &self,
+        me: PartyId,
+        polynomial: Option<Polynomial<C>>,
+        rng: Generator,
+    ) -> Result<Session<Option<KeyShare>>, Error> {
+        let old = self.key.coefficients::<C>();
+        let constant = |&dealer: &PartyId| {
+            let weight = lagrange(dealer, &self.dealers);
+            (dealer.as_dealer(), Some(evaluate_in_exponent(&old, dealer).mul_vartime(&weight)))
+        };
+        let plan = Plan {
+            committee: self.committee,
+            dealers: self.dealers.iter().map(constant).collect(),
+            previous: Some(self.key.clone()),
+            kept: None,
+        };
+        Session::start(plan.terms("reshare", me), rng, |mb, rng| plan.run(mb, polynomial, rng))
+    }
+}
+
+impl<C: Ec> Plan<C> {
+    pub(crate) fn keygen(
+        committee: Committee,
+        me: PartyId,
+        polynomial: Polynomial<C>,
+        rng: Generator,
+    ) -> Result<Session<KeyShare>, Error> {
+        let dealers = committee.members().into_iter().map(|member| (member, None)).collect();
+        Self { committee, dealers, previous: None, kept: None }.start("keygen", me, polynomial, rng)
+    }
+
+    pub(crate) fn refresh(
+        share: &KeyShare,
+        polynomial: Polynomial<C>,
+        rng: Generator,
+    ) -> Result<Session<KeyShare>, Error> {
+        let (committee, zero) = (share.key().committee(), Some(Point::identity()));
+        let dealers = committee.members().into_iter().map(|member| (member, zero)).collect();
+        let (previous, kept) = (Some(share.key().clone()), Some(share.clone()));
+        Self { committee, dealers, previous, kept }.start("refresh", share.party(), polynomial, rng)
+    }
+
+    /// Starts a party that is both dealer and member.
+    fn start(
+        self,
+        name: &str,
+        me: PartyId,
+        polynomial: Polynomial<C>,
+        rng: Generator,
+    ) -> Result<Session<KeyShare>, Error> {
+        Session::start(self.terms(name, me), rng, |mb, rng| async move {
+            Ok(self.run(mb, Some(polynomial), rng).await?.expect("a member gets a share"))
+        })
+    }
+
+    fn terms(&self, name: &str, me: PartyId) -> Terms {
+        let mut parties = self.committee.members();
+        parties.extend(self.dealers.keys().filter(|dealer| dealer.is_dealer()));
+        let mut committee = Transcript::new("committee");
+        committee.append("shape", &self.committee.to_bytes());
+        let terms = Terms::new(name, C::CURVE, me, &parties);
+        let terms = self.previous.iter().fold(terms, Terms::with_key);
+        terms.with(Term::Protocol, &committee)
+    }
+}

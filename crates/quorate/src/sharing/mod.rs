@@ -1,0 +1,12 @@
+//! Key shares, and every way of making them.
+
+mod dealing;
+mod key_share;
+mod life_cycle;
+mod secret_key;
+
+#[cfg(test)]
+pub(crate) use dealing::Plan;
+pub use key_share::{KeyInfo, KeyShare};
+pub use life_cycle::{Reshare, keygen, refresh};
+pub use secret_key::SecretKey;

@@ -1,0 +1,98 @@
+use std::fmt;
+
+use quorate_common::Bytes;
+use rand_core::Rng;
+
+use super::{KeyInfo, KeyShare, dealing::seed, key_share::Epoch};
+use crate::{
+    Committee, Curve, Error, PublicKey,
+    derivation::Chain,
+    math::{Point, Polynomial, Scalar, lagrange, with_curve},
+    party::ByParty,
+    session::system_rng,
+};
+
+/// A whole private key, on its way into shares or out of them. It is wiped on drop.
+///
+/// While one exists, the key is in one place. Keep that to an offline machine.
+pub struct SecretKey {
+    secret: Bytes,
+    public_key: PublicKey,
+    pub(crate) chain: Option<Chain>,
+}
+
+impl SecretKey {
+    /// Takes a big-endian scalar at the curve's width.
+    pub fn from_bytes(curve: Curve, bytes: &[u8]) -> Result<Self, Error> {
+        let (expected, found) = (curve.scalar_len(), bytes.len());
+        if found != expected {
+            let problem = format!("a {curve} private key has {expected} bytes, not {found}");
+            return Err(Error::Input(problem));
+        }
+        let public_key = with_curve!(curve, C => {
+            let secret = Scalar::<C>::from_bytes(bytes).filter(|secret| !secret.is_zero());
+            secret.map(|secret| PublicKey::from_point(Point::base(&secret)))
+        });
+        let out_of_range =
+            || Error::Input(format!("the private key is zero or too large for {curve}"));
+        Ok(Self {
+            secret: bytes.into(),
+            public_key: public_key.ok_or_else(out_of_range)?,
+            chain: None,
+        })
+    }
+
+    /// Assembles the key from a quorum of its shares, or more.
+    pub fn combine<'a>(shares: impl IntoIterator<Item = &'a KeyShare>) -> Result<Self, Error> {
+        let shares: Vec<_> = shares.into_iter().collect();
+        let parties = KeyShare::check_quorum(&shares)?;
+        let key = shares[0].key();
+        let secret = with_curve!(key.curve(), C => {
+            let term = |share: &&KeyShare| lagrange::<C>(share.party(), &parties) * share.secret();
+            shares.iter().map(term).sum::<Scalar<C>>().to_bytes()
+        });
+        Ok(Self { secret, public_key: key.public_key().clone(), chain: Some(key.chain()) })
+    }
+
+    /// Deals a share to each member of `committee`, party 1 first. A key that has no chain code gets
+    /// a random one.
+    pub fn split(&self, committee: Committee) -> Result<Vec<KeyShare>, Error> {
+        let rng = &mut system_rng()?;
+        let (mut code, mut id) = ([0; 32], [0; 32]);
+        rng.fill_bytes(&mut code);
+        rng.fill_bytes(&mut id);
+        let (chain, epoch) = (self.chain.unwrap_or(Chain::master(code)), Epoch { number: 0, id });
+
+        let members = committee.members();
+        let mut seeds = vec![ByParty::new(); members.len()];
+        for (i, &first) in members.iter().enumerate() {
+            for (j, &second) in members[..i].iter().enumerate() {
+                let seed = seed(rng);
+                seeds[i].insert(second, seed.clone());
+                seeds[j].insert(first, seed);
+            }
+        }
+        with_curve!(self.public_key.curve(), C => {
+            let f = Polynomial::<C>::sharing(Scalar::reduce(&self.secret), committee.quorum(), rng);
+            let key = KeyInfo::new(committee, &f.commit(), chain, epoch);
+            let share = |(party, seeds)| KeyShare::new(key.clone(), party, f.evaluate(party).to_bytes(), seeds);
+            Ok(members.into_iter().zip(seeds).map(share).collect())
+        })
+    }
+
+    /// The matching public key.
+    pub fn public_key(&self) -> &PublicKey {
+        &self.public_key
+    }
+
+    /// The secret scalar, big-endian at the curve's width.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.secret
+    }
+}
+
+impl fmt::Debug for SecretKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecretKey").field("public_key", &self.public_key).finish_non_exhaustive()
+    }
+}

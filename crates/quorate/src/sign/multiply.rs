@@ -1,0 +1,131 @@
+//! MtAs between signers, on scalars.
+
+use std::marker::PhantomData;
+
+use quorate_common::Generator;
+use quorate_mta::{Anchor, Context, Input, Mta, Residue};
+
+use crate::{
+    Error, Pairing, PartyId,
+    math::{Ec, Point, Scalar},
+    session::Mailbox,
+};
+
+/// An [`Mta`] that can be retired. Tests put cheats behind it.
+pub(crate) trait Link: Mta + Clone + 'static {
+    fn id(&self) -> &[u8];
+    fn retire(&self);
+    fn is_retired(&self) -> bool;
+}
+
+impl Link for Pairing {
+    fn id(&self) -> &[u8] {
+        self.id()
+    }
+
+    fn retire(&self) {
+        self.retire();
+    }
+
+    fn is_retired(&self) -> bool {
+        self.is_retired()
+    }
+}
+
+/// For each batch item, the sender's `N` inputs to one request, or a party's shares of the products.
+pub(super) type Rows<C, const N: usize> = Vec<[Scalar<C>; N]>;
+
+/// A request, and what the receiver keeps until the reply.
+pub(super) type Requested<M> = (<M as Mta>::Request, <M as Mta>::Pending);
+
+/// This signer's MtAs with one peer, each over a whole batch.
+pub(super) struct Pair<'a, C, M> {
+    mb: &'a Mailbox,
+    link: &'a M,
+    pub(super) peer: PartyId,
+    index: u32,
+    curve: PhantomData<C>,
+}
+
+impl<'a, C: Ec, M: Link> Pair<'a, C, M> {
+    pub(super) fn new(mb: &'a Mailbox, link: &'a M, peer: PartyId) -> Self {
+        Self { mb, link, peer, index: 0, curve: PhantomData }
+    }
+
+    /// A further MtA in the same direction.
+    pub(super) fn next(&self) -> Self {
+        Self { index: self.index + 1, ..*self }
+    }
+
+    pub(super) fn request<'b>(
+        &self,
+        inputs: impl IntoIterator<Item = &'b Scalar<C>>,
+        rng: &mut Generator,
+    ) -> Result<Requested<M>, Error> {
+        let inputs: Vec<_> = inputs.into_iter().map(Scalar::to_residue).collect();
+        self.call(self.mb.me(), self.peer, |cx| self.link.request_batch(cx, &inputs, rng))
+    }
+
+    /// A request for fresh random inputs, which it returns.
+    pub(super) fn request_random(
+        &self,
+        count: usize,
+        rng: &mut Generator,
+    ) -> Result<(Requested<M>, Vec<Scalar<C>>), Error> {
+        let (request, pending, inputs) =
+            self.call(self.mb.me(), self.peer, |cx| self.link.request_random(cx, count, rng))?;
+        Ok(((request, pending), inputs.iter().map(Scalar::from_residue).collect()))
+    }
+
+    /// Each input is proved to be the logarithm of its column's entry in `checks`, if that has one.
+    pub(super) fn respond<const N: usize>(
+        &self,
+        request: &M::Request,
+        inputs: &[[Scalar<C>; N]],
+        checks: [Option<&Point<C>>; N],
+        rng: &mut Generator,
+    ) -> Result<(M::Reply, Rows<C, N>), Error> {
+        let input = |(a, anchor): (&Scalar<C>, _)| Input::new(a.to_residue(), anchor);
+        let row = |row: &[Scalar<C>; N]| row.iter().zip(anchors(checks)).map(input).collect();
+        let inputs: Vec<_> = inputs.iter().map(row).collect();
+        let (reply, shares) = self.call(self.peer, self.mb.me(), |cx| {
+            self.link.respond_batch(cx, request, &inputs, rng)
+        })?;
+        Ok((reply, rows(&shares)))
+    }
+
+    pub(super) fn finish<const N: usize>(
+        &self,
+        pending: M::Pending,
+        reply: &M::Reply,
+        count: usize,
+        checks: [Option<&Point<C>>; N],
+    ) -> Result<Rows<C, N>, Error> {
+        let anchors = vec![anchors(checks).to_vec(); count];
+        let shares = self.call(self.mb.me(), self.peer, |cx| {
+            self.link.finish_batch(cx, pending, reply, &anchors)
+        })?;
+        Ok(rows(&shares))
+    }
+
+    /// A request may be sent in round 1, so an MtA's context has its receiver's nonce alone.
+    fn call<T>(
+        &self,
+        receiver: PartyId,
+        sender: PartyId,
+        step: impl FnOnce(&Context<'_>) -> Result<T, quorate_mta::Error>,
+    ) -> Result<T, Error> {
+        let run = self.mb.early_site(receiver, "mta", 0).array::<64>("run");
+        let (receiver, sender) = (receiver.to_bytes(), sender.to_bytes());
+        let cx = Context::new(&run, &receiver, &sender, C::CURVE.order()).with_index(self.index);
+        step(&cx).map_err(|error| Error::from_mta(self.peer, error))
+    }
+}
+
+fn anchors<C: Ec, const N: usize>(checks: [Option<&Point<C>>; N]) -> [Option<&dyn Anchor>; N] {
+    checks.map(|point| point.map(|point| point as &dyn Anchor))
+}
+
+fn rows<C: Ec, const N: usize>(shares: &[Vec<Residue>]) -> Rows<C, N> {
+    shares.iter().map(|row| std::array::from_fn(|j| Scalar::from_residue(&row[j]))).collect()
+}

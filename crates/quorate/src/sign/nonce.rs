@@ -1,0 +1,65 @@
+//! What is signed, and the last step of every protocol.
+
+use crate::{
+    Check, Digest, Error, KeyInfo, Path, Request, Signature,
+    math::{Ec, Point, Scalar},
+};
+
+/// The key to sign under: the root key plus `tweak·G`.
+#[derive(Clone)]
+pub(super) struct ChildKey<C: Ec> {
+    pub(super) point: Point<C>,
+    pub(super) tweak: Scalar<C>,
+}
+
+impl<C: Ec> ChildKey<C> {
+    pub(super) fn new(key: &KeyInfo, path: &Path) -> Result<Self, Error> {
+        let (child, tweak) = key.extended_public_key().derive_with_tweak(path)?;
+        Ok(Self { point: child.public_key().point(), tweak })
+    }
+}
+
+/// One signature to make.
+pub(super) struct Job<C: Ec> {
+    pub(super) m: Scalar<C>,
+    pub(super) key: ChildKey<C>,
+}
+
+impl<C: Ec> Job<C> {
+    pub(super) fn new(key: &KeyInfo, request: &Request) -> Result<Self, Error> {
+        Ok(Self::under(ChildKey::new(key, &request.path)?, &request.digest))
+    }
+
+    pub(super) fn under(key: ChildKey<C>, digest: &Digest) -> Self {
+        Self { m: Scalar::from_digest(digest), key }
+    }
+}
+
+/// The nonce point `R`, with all that verification can do before the message is known.
+pub(super) struct Nonce<C: Ec> {
+    pub(super) point: Point<C>,
+    pub(super) r: Scalar<C>,
+    recovery_id: u8,
+    r_times_key: Point<C>,
+}
+
+impl<C: Ec> Nonce<C> {
+    pub(super) fn new(point: Point<C>, key: &ChildKey<C>) -> Result<Self, Error> {
+        let point = point.normalized();
+        let (r, recovery_id) = point.r_and_recovery_id();
+        Check::Degenerate.require(!point.is_identity() && !r.is_zero())?;
+        Ok(Self { point, recovery_id, r_times_key: key.point.mul_vartime(&r), r })
+    }
+
+    /// `m·G + r·X`, which is `s·R` for the right `s`.
+    pub(super) fn target(&self, m: &Scalar<C>) -> Point<C> {
+        Point::base_vartime(m) + self.r_times_key
+    }
+
+    /// The signature, if `s` verifies. Comparing points is ordinary verification, and also refuses
+    /// `−s`, which proves the recovery id right. A wrong `s` stays secret, so this is constant-time.
+    pub(super) fn signature(&self, m: &Scalar<C>, s: &Scalar<C>) -> Option<Signature> {
+        let valid = !s.is_zero() && self.point * s == self.target(m);
+        valid.then(|| Signature::normalized(&self.r, s, self.recovery_id))
+    }
+}

@@ -1,0 +1,221 @@
+//! Work done before the message arrives. It can be neither copied nor stored, and using it consumes
+//! it before anything is sent, so no nonce signs twice.
+
+use std::fmt;
+
+use quorate_common::{Generator, Transcript};
+
+use super::{
+    Signer,
+    multiply::Link,
+    nonce::{ChildKey, Job},
+    seat::{Links, Seat},
+};
+use crate::{
+    Error, KeyShare, Message, PublicKey, Request, Session, Signature,
+    math::Ec,
+    party::ByParty,
+    session::{Mailbox, Terms, system_rng},
+};
+
+/// A protocol's state for one signature, and the rest of its run.
+pub(super) trait Rest<C: Ec>: Send + Sync + 'static {
+    type Output;
+
+    fn finish<M: Link>(
+        self,
+        links: &Links<M>,
+        mb: &mut Mailbox,
+        job: Job<C>,
+    ) -> impl Future<Output = Result<Self::Output, Error>> + Send;
+}
+
+type Resume<Input, Output> =
+    Box<dyn FnOnce(&Input, Generator) -> Result<Session<Output>, Error> + Send + Sync>;
+
+/// One signature's state, with its curve, MtA and protocol hidden.
+struct Held<Input, Output> {
+    id: [u8; 32],
+    binding: [u8; 32],
+    resume: Resume<Input, Output>,
+}
+
+impl<Input, Output> Held<Input, Output> {
+    /// `job` turns the input into what is signed, and adds it to what the signers must agree on.
+    fn wrap<C: Ec, M: Link>(
+        seat: &Seat<C, M>,
+        mb: &Mailbox,
+        states: Vec<impl Rest<C, Output = Output>>,
+        job: impl Fn(&Input, &mut Transcript) -> Result<Job<C>, Error> + Clone + Send + Sync + 'static,
+    ) -> impl Iterator<Item = Self> {
+        let (binding, run) = (binding(&seat.share, &seat.links.0), mb.run().clone());
+        states.into_iter().enumerate().map(move |(item, state)| {
+            let (seat, job, mut purpose) = (seat.clone(), job.clone(), run.clone());
+            let id = purpose.append_number("precomputed item", item as u64).array("id");
+            let resume = move |input: &Input, rng| {
+                let job = job(input, &mut purpose)?;
+                purpose.append_value("tweak", &job.key.tweak).append_value("key", &job.key.point);
+                let terms = Terms::resumed(&purpose, C::CURVE, seat.share.party(), &seat.signers);
+                seat.links.clone().start(terms, rng, |mut mb, _| async move {
+                    state.finish(&seat.links, &mut mb, job).await
+                })
+            };
+            Self { id, binding, resume: Box::new(resume) }
+        })
+    }
+
+    fn resume(self, signer: &Signer, input: &Input) -> Result<Session<Output>, Error> {
+        if self.binding != signer.binding() {
+            let problem = "this was precomputed for another key, epoch, set of signers or pairings";
+            return Err(Error::Input(problem.into()));
+        }
+        signer.check_standing()?;
+        (self.resume)(input, system_rng()?)
+    }
+}
+
+/// A hash of a signer's key, epoch, fellow signers and pairings.
+pub(super) fn binding(share: &KeyShare, links: &ByParty<impl Link>) -> [u8; 32] {
+    let mut transcript = Transcript::new("binding");
+    transcript.append("epoch", share.key().epoch_id()).append("me", &share.party().to_bytes());
+    for (peer, link) in links {
+        transcript.append("peer", &peer.to_bytes()).append("pairing", link.id());
+    }
+    transcript.array("binding")
+}
+
+/// One signature's MtAs, done beforehand. Its nonce point is still hidden from everyone, so it can
+/// sign any message, digest or path.
+///
+/// It is as secret as a key share. It cannot be used twice:
+///
+/// ```compile_fail,E0382
+/// fn twice(run: quorate::Prepared, signer: &quorate::Signer, request: &quorate::Request) {
+///     run.sign(signer, request);
+///     run.sign(signer, request);
+/// }
+/// ```
+///
+/// or copied, though a cloned or resumed snapshot of the process's memory is a copy:
+///
+/// ```compile_fail,E0599
+/// fn copy(run: quorate::Prepared) -> [quorate::Prepared; 2] {
+///     [run.clone(), run]
+/// }
+/// ```
+pub struct Prepared(Held<Request, Signature>);
+
+impl Prepared {
+    pub(super) fn wrap<C: Ec, M: Link>(
+        seat: &Seat<C, M>,
+        mb: &Mailbox,
+        states: Vec<impl Rest<C, Output = Signature>>,
+    ) -> Vec<Self> {
+        let share = seat.share.clone();
+        let job = move |request: &Request, purpose: &mut Transcript| {
+            request.append_to(purpose);
+            Job::new(share.key(), request)
+        };
+        Held::wrap(seat, mb, states, job).map(Self).collect()
+    }
+
+    /// A public name that is the same for every signer's part of this prepared run.
+    pub fn id(&self) -> &[u8] {
+        &self.0.id
+    }
+
+    /// Starts the rest of the run, which gives every signer the signature. `signer` must have the
+    /// key, epoch, signers and pairings that it was prepared with. This is spent even on failure.
+    pub fn sign(self, signer: &Signer, request: &Request) -> Result<Session<Signature>, Error> {
+        self.0.resume(signer, request)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn resume(
+        self,
+        request: &Request,
+        rng: Generator,
+    ) -> Result<Session<Signature>, Error> {
+        (self.0.resume)(request, rng)
+    }
+}
+
+/// A signature but for its last round. Its nonce point is known, and whoever could then choose the
+/// digest or the path could forge. So its key is fixed, and it takes only a [`Message`]:
+///
+/// ```compile_fail,E0308
+/// fn forge(ready: quorate::Presignature, signer: &quorate::Signer, digest: &quorate::Digest) {
+///     ready.sign(signer, digest);
+/// }
+/// ```
+///
+/// Like a [`Prepared`] run it is as secret as a key share, and can be neither reused nor copied:
+///
+/// ```compile_fail,E0599
+/// fn copy(ready: quorate::Presignature) -> [quorate::Presignature; 2] {
+///     [ready.clone(), ready]
+/// }
+/// ```
+pub struct Presignature {
+    held: Held<Message, Option<Signature>>,
+    public_key: PublicKey,
+}
+
+impl Presignature {
+    pub(super) fn wrap<C: Ec, M: Link>(
+        seat: &Seat<C, M>,
+        mb: &Mailbox,
+        key: &ChildKey<C>,
+        states: Vec<impl Rest<C, Output = Option<Signature>>>,
+    ) -> Vec<Self> {
+        let (public_key, key) = (PublicKey::from_point(key.point), key.clone());
+        let job = move |message: &Message, purpose: &mut Transcript| {
+            purpose.append("digest", message.digest().as_bytes());
+            Ok(Job::under(key.clone(), message.digest()))
+        };
+        let held = Held::wrap(seat, mb, states, job);
+        held.map(|held| Self { held, public_key: public_key.clone() }).collect()
+    }
+
+    /// A public name that is the same for every signer's part of this presignature.
+    pub fn id(&self) -> &[u8] {
+        &self.held.id
+    }
+
+    /// The key that it signs under.
+    pub fn public_key(&self) -> &PublicKey {
+        &self.public_key
+    }
+
+    /// Starts the last round. Under XAX+21 that is one message to the signer with the lower number,
+    /// and only that signer gets the signature; under DKLs23 all do. `signer` must have the key,
+    /// epoch, signers and pairings that this was made with. This is spent even on failure.
+    pub fn sign(
+        self,
+        signer: &Signer,
+        message: &Message,
+    ) -> Result<Session<Option<Signature>>, Error> {
+        self.held.resume(signer, message)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn resume(
+        self,
+        message: &Message,
+        rng: Generator,
+    ) -> Result<Session<Option<Signature>>, Error> {
+        (self.held.resume)(message, rng)
+    }
+}
+
+impl fmt::Debug for Prepared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prepared").field("id", &hex::encode(self.id())).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Presignature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Presignature").field("id", &hex::encode(self.id())).finish_non_exhaustive()
+    }
+}

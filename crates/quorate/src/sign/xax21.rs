@@ -1,0 +1,337 @@
+//! Xue, Au, Xie, Yuen and Cui, "Efficient Online-friendly Two-Party ECDSA Signature", section 4.
+//!
+//! P1 has the lower number. P2 is the MtA's receiver. The offline phase reshares the key so that
+//!
+//! ```text
+//! x = x1'·(k2 + r1) + x2'        k = k1·(k2 + r1)
+//! ```
+//!
+//! and P2 then needs one scalar to let P1 finish. The three ways of signing send the same values,
+//! and differ in when they send them.
+
+use quorate_common::{Generator, Transcript};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    multiply::Link,
+    nonce::{ChildKey, Job, Nonce},
+    precomputed::Rest,
+    rounds::exactly,
+    seat::{Links, Seat},
+};
+use crate::{
+    Check, Error, PartyId, Signature,
+    math::{Commitment, Ec, Opening, Point, Proof, Relation, Scalar},
+    session::{Body, Mailbox},
+};
+
+/// `R1` or `R2`, with a proof of its logarithm.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
+struct NonceShare<C: Ec> {
+    point: Point<C>,
+    proof: Proof<C>,
+}
+
+/// What P1 sends beside its MtA reply.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+struct Resharing<C: Ec> {
+    q1_new: Point<C>,
+    r1: Scalar<C>,
+    cc: Scalar<C>,
+}
+
+/// P1 after the MtA, before it has seen `R2`.
+pub(super) struct P1<C: Ec> {
+    x1_new: Scalar<C>,
+    k1: Scalar<C>,
+    k1_inverse: Scalar<C>,
+    r1_point: Point<C>,
+    own_share: NonceShare<C>,
+    commitment: Commitment,
+    their_site: Transcript,
+}
+
+/// P2 after the MtA, before it has used `R1`.
+pub(super) struct P2<C: Ec> {
+    x2_new: Scalar<C>,
+    /// `k2 + r1`.
+    k2: Scalar<C>,
+    k2_inverse: Scalar<C>,
+    opening: Opening<NonceShare<C>>,
+    their_site: Transcript,
+}
+
+pub(super) enum Role<C: Ec> {
+    P1(Box<P1<C>>),
+    P2(Box<P2<C>>),
+}
+
+pub(super) async fn sign<C: Ec, M: Link>(
+    seat: &Seat<C, M>,
+    mb: &mut Mailbox,
+    jobs: &[Job<C>],
+    rng: &mut Generator,
+) -> Result<Vec<Signature>, Error> {
+    if mb.me() < mb.peer() {
+        let states = p1_offline(seat, mb, jobs.len(), nonce_shares, rng).await?;
+        p1_online(&seat.links, mb, &states, jobs).await
+    } else {
+        let (states, shares) = p2_offline(seat, mb, jobs.len(), rng).await?;
+        p2_online(&seat.links, mb, states, shares, jobs).await
+    }
+}
+
+/// Holds back `R1` and the opening of `R2`.
+pub(super) async fn prepare<C: Ec, M: Link>(
+    seat: &Seat<C, M>,
+    mb: &mut Mailbox,
+    count: usize,
+    rng: &mut Generator,
+) -> Result<Vec<Role<C>>, Error> {
+    if mb.me() < mb.peer() {
+        let states = p1_offline(seat, mb, count, |_| (), rng).await?;
+        Ok(states.into_iter().map(Box::new).map(Role::P1).collect())
+    } else {
+        let (states, ()) = p2_offline(seat, mb, count, rng).await?;
+        Ok(states.into_iter().map(Box::new).map(Role::P2).collect())
+    }
+}
+
+impl<C: Ec> Rest<C> for Role<C> {
+    type Output = Signature;
+
+    async fn finish<M: Link>(
+        self,
+        links: &Links<M>,
+        mb: &mut Mailbox,
+        job: Job<C>,
+    ) -> Result<Signature, Error> {
+        let mut signatures = match self {
+            Self::P1(state) => {
+                let states = [*state];
+                mb.send(&nonce_shares(&states));
+                p1_online(links, mb, &states, &[job]).await?
+            }
+            Self::P2(state) => {
+                let shares = mb.receive().await?;
+                p2_online(links, mb, vec![*state], shares, &[job]).await?
+            }
+        };
+        Ok(signatures.swap_remove(0))
+    }
+}
+
+/// The paper's whole offline phase.
+pub(super) async fn presign<C: Ec, M: Link>(
+    seat: &Seat<C, M>,
+    mb: &mut Mailbox,
+    key: &ChildKey<C>,
+    count: usize,
+    rng: &mut Generator,
+) -> Result<Vec<(Role<C>, Nonce<C>)>, Error> {
+    let peer = mb.peer();
+    if mb.me() < peer {
+        let states = p1_offline(seat, mb, count, nonce_shares, rng).await?;
+        let openings = mb.receive_items(count).await?;
+        let ready = |(state, opening): (P1<C>, _)| {
+            let nonce = state.nonce(&opening, key, peer)?;
+            Ok((Role::P1(Box::new(state)), nonce))
+        };
+        states.into_iter().zip(openings).map(ready).collect()
+    } else {
+        let (states, shares) = p2_offline(seat, mb, count, rng).await?;
+        let nonces = states.iter().zip(exactly(count, peer, shares)?);
+        let nonces = nonces.map(|(state, share)| state.nonce(&share, key, peer));
+        let nonces: Vec<_> = nonces.collect::<Result<_, _>>()?;
+        mb.send(&states.iter().map(|state| &state.opening).collect::<Vec<_>>());
+        Ok(states.into_iter().map(Box::new).map(Role::P2).zip(nonces).collect())
+    }
+}
+
+impl<C: Ec> Rest<C> for (Role<C>, Nonce<C>) {
+    type Output = Option<Signature>;
+
+    async fn finish<M: Link>(
+        self,
+        links: &Links<M>,
+        mb: &mut Mailbox,
+        job: Job<C>,
+    ) -> Result<Option<Signature>, Error> {
+        match self {
+            (Role::P1(state), nonce) => {
+                let s2 = mb.receive().await?;
+                links.check_standing()?;
+                Ok(Some(state.assemble(&nonce, &job, &s2, mb.peer())?.1))
+            }
+            (Role::P2(state), nonce) => {
+                mb.send(&state.s2(&nonce, &job));
+                Ok(None)
+            }
+        }
+    }
+}
+
+/// Steps 1 and 3, as far as the consistency equation. `Extra` is what else P1 sends in step 2.
+async fn p2_offline<C: Ec, M: Link, Extra: Body>(
+    seat: &Seat<C, M>,
+    mb: &mut Mailbox,
+    count: usize,
+    rng: &mut Generator,
+) -> Result<(Vec<P2<C>>, Extra), Error> {
+    let (me, p1) = (mb.me(), mb.peer());
+
+    // Step 1: commit to R2, and request a product with k2.
+    let ((request, pending), all_k2) = seat.links.with::<C>(mb, p1).request_random(count, rng)?;
+    let commit = |(item, k2)| {
+        let site = mb.early_site(me, "R2", item);
+        Opening::commit(C::CURVE, &site, NonceShare::new(&site, k2, rng), rng)
+    };
+    let (commitments, openings): (Vec<_>, Vec<_>) = all_k2.iter().enumerate().map(commit).unzip();
+    mb.send(&(request, commitments));
+
+    // Step 3: check that P1 reshared its own share, with the input that it used in the MtA.
+    let (reply, resharings, extra): (_, Vec<Resharing<C>>, _) = mb.receive().await?;
+    let resharings = exactly(count, p1, resharings)?;
+    let shares = seat.links.with::<C>(mb, p1).finish(pending, &reply, count, [None])?;
+    let (x2, q1) = (seat.x_i(), seat.public_shares(&[p1])[&p1]);
+    let mut states = Vec::new();
+    for (item, opening) in openings.into_iter().enumerate() {
+        let (Resharing { q1_new, r1, cc }, [t_b]) = (&resharings[item], &shares[item]);
+        let (k2, moved) = (&all_k2[item] + r1, t_b + cc);
+        if Point::base(&moved) != *q1_new * &k2 - q1 {
+            return Err(Check::Consistency.retire(p1));
+        }
+        let their_site = mb.site(p1, "R1", item);
+        states.push(P2 { x2_new: &x2 - moved, k2_inverse: k2.invert()?, k2, opening, their_site });
+    }
+    Ok((states, extra))
+}
+
+/// Step 2.
+async fn p1_offline<C: Ec, M: Link, Extra: Serialize>(
+    seat: &Seat<C, M>,
+    mb: &mut Mailbox,
+    count: usize,
+    extra: impl FnOnce(&[P1<C>]) -> Extra,
+    rng: &mut Generator,
+) -> Result<Vec<P1<C>>, Error> {
+    let (me, p2) = (mb.me(), mb.peer());
+    let (request, commitments): (_, Vec<Commitment>) = mb.receive().await?;
+    let commitments = exactly(count, p2, commitments)?;
+
+    // x1' hides x1. r1 is drawn only now, or P2 could pick k2 = −r1 and read x1.
+    let inputs: Vec<_> = (0..count).map(|_| [Scalar::random(rng)]).collect();
+    let (reply, shares) = seat.links.with(mb, p2).respond(&request, &inputs, [None], rng)?;
+    let x1 = seat.x_i();
+    let (mut states, mut resharings) = (Vec::new(), Vec::new());
+    for (item, ([x1_new], commitment)) in inputs.into_iter().zip(commitments).enumerate() {
+        let (r1, k1, [t_a]) = (Scalar::random(rng), Scalar::random(rng), &shares[item]);
+        let (q1_new, r1_point) = (Point::base(&x1_new).normalized(), Point::base(&r1));
+        resharings.push(Resharing { q1_new, cc: t_a + &x1_new * &r1 - &x1, r1 });
+        let own_share = NonceShare::new(&mb.site(me, "R1", item), &k1, rng);
+        let (k1_inverse, their_site) = (k1.invert()?, mb.early_site(p2, "R2", item));
+        states.push(P1 { x1_new, k1, k1_inverse, r1_point, own_share, commitment, their_site });
+    }
+    mb.send(&(reply, resharings, extra(&states)));
+    Ok(states)
+}
+
+fn nonce_shares<C: Ec>(states: &[P1<C>]) -> Vec<NonceShare<C>> {
+    states.iter().map(|state| state.own_share.clone()).collect()
+}
+
+/// The end of step 3, and the online phase, in one message.
+async fn p2_online<C: Ec, M: Link>(
+    links: &Links<M>,
+    mb: &mut Mailbox,
+    states: Vec<P2<C>>,
+    shares: Vec<NonceShare<C>>,
+    jobs: &[Job<C>],
+) -> Result<Vec<Signature>, Error> {
+    let shares = exactly(jobs.len(), mb.peer(), shares)?;
+    let (mut nonces, mut message) = (Vec::new(), Vec::new());
+    for ((state, share), job) in states.into_iter().zip(shares).zip(jobs) {
+        let nonce = state.nonce(&share, &job.key, mb.peer())?;
+        let s2 = state.s2(&nonce, job);
+        message.push((state.opening, s2));
+        nonces.push(nonce);
+    }
+    links.check_standing()?;
+    mb.send(&message);
+    mb.receive_signatures(jobs, &nonces).await
+}
+
+/// Step 4 and the online phase. P1 then passes on each `s`, once all have verified.
+async fn p1_online<C: Ec, M: Link>(
+    links: &Links<M>,
+    mb: &mut Mailbox,
+    states: &[P1<C>],
+    jobs: &[Job<C>],
+) -> Result<Vec<Signature>, Error> {
+    let p2 = mb.peer();
+    let message: Vec<(Opening<NonceShare<C>>, Scalar<C>)> = mb.receive_items(jobs.len()).await?;
+    links.check_standing()?;
+    let assemble = |((state, (opening, s2)), job): ((&P1<C>, &(_, _)), &Job<C>)| {
+        state.assemble(&state.nonce(opening, &job.key, p2)?, job, s2, p2)
+    };
+    let (all_s, signatures): (Vec<_>, _) =
+        states.iter().zip(&message).zip(jobs).map(assemble).collect::<Result<_, _>>()?;
+    mb.send(&all_s);
+    Ok(signatures)
+}
+
+impl<C: Ec> NonceShare<C> {
+    fn new(site: &Transcript, k: &Scalar<C>, rng: &mut Generator) -> Self {
+        let point = Point::base(k).normalized();
+        Self { point, proof: Relation::logarithm(point).prove(site, [k], rng) }
+    }
+
+    fn verified(&self, site: &Transcript, sender: PartyId) -> Result<Point<C>, Error> {
+        Relation::logarithm(self.point).verify(site, &self.proof, sender).map(|()| self.point)
+    }
+}
+
+impl<C: Ec> P1<C> {
+    /// `R = k1·(R2 + r1·G)`.
+    fn nonce(
+        &self,
+        opening: &Opening<NonceShare<C>>,
+        key: &ChildKey<C>,
+        p2: PartyId,
+    ) -> Result<Nonce<C>, Error> {
+        let share = opening.open(C::CURVE, &self.their_site, &self.commitment, p2)?;
+        Nonce::new((share.verified(&self.their_site, p2)? + self.r1_point) * &self.k1, key)
+    }
+
+    /// `s = (s2 + r·x1')/k1`, and the signature.
+    fn assemble(
+        &self,
+        nonce: &Nonce<C>,
+        job: &Job<C>,
+        s2: &Scalar<C>,
+        p2: PartyId,
+    ) -> Result<(Scalar<C>, Signature), Error> {
+        let s = (s2 + &nonce.r * &self.x1_new) * &self.k1_inverse;
+        let signature = nonce.signature(&job.m, &s).ok_or(Check::Signature.retire(p2))?;
+        Ok((s, signature))
+    }
+}
+
+impl<C: Ec> P2<C> {
+    /// `R = (k2 + r1)·R1`.
+    fn nonce(
+        &self,
+        share: &NonceShare<C>,
+        key: &ChildKey<C>,
+        p1: PartyId,
+    ) -> Result<Nonce<C>, Error> {
+        Nonce::new(share.verified(&self.their_site, p1)? * &self.k2, key)
+    }
+
+    /// `s2 = (m + r·x2')/(k2 + r1)`. P2 alone adds a child key's tweak.
+    fn s2(&self, nonce: &Nonce<C>, job: &Job<C>) -> Scalar<C> {
+        (&job.m + &nonce.r * (&self.x2_new + &job.key.tweak)) * &self.k2_inverse
+    }
+}
