@@ -48,7 +48,6 @@ mod setup;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
-mod unbuilt;
 
 pub use context::Context;
 pub use error::{Check, Error};

@@ -1,0 +1,118 @@
+//! A party's two moduli: `N`, under which it requests, and `M`, under which its peers commit.
+
+use std::sync::OnceLock;
+
+use quorate_arith::{Uint, prime::factored_prime_vartime};
+use quorate_common::{Bytes, Progress, codec, parallel};
+use rand_core::CryptoRng;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    cipher::{DecryptionKey, EncryptionKey},
+    factored::{Factored, both},
+    pedersen::{Bases, Trapdoor},
+    proofs::ModulusProof,
+    sizes::Sizes,
+    wire::{self, write},
+};
+use crate::Error;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Encoded {
+    pub(super) n: Bytes,
+    pub(super) m: Bytes,
+    pub(super) s: Bytes,
+    pub(super) t: Bytes,
+}
+
+/// A key that is well formed. That says nothing of its proofs.
+pub(super) struct PublicKey {
+    pub(super) encoded: Encoded,
+    pub(super) cipher: EncryptionKey,
+    pub(super) bases: Bases,
+}
+
+pub(crate) struct SecretKey {
+    pub(super) sizes: Sizes,
+    pub(super) public: PublicKey,
+    pub(super) cipher: DecryptionKey,
+    pub(super) trapdoor: Trapdoor,
+    modulus_proof: OnceLock<ModulusProof>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    public: Encoded,
+    /// Those of `N`, then those of `M`.
+    primes: [[Bytes; 2]; 2],
+    logarithm: Bytes,
+}
+
+impl PublicKey {
+    pub(super) fn read(sizes: &Sizes, encoded: &Encoded) -> Result<Self, Error> {
+        let n = wire::modulus(&encoded.n, sizes.modulus)?;
+        let m = wire::modulus(&encoded.m, sizes.modulus)?;
+        let bases = Bases::read(m, &encoded.s, &encoded.t)?;
+        Ok(Self { encoded: encoded.clone(), cipher: EncryptionKey::new(n), bases })
+    }
+}
+
+impl SecretKey {
+    pub(super) fn generate(sizes: Sizes, rng: &mut dyn CryptoRng, progress: &Progress) -> Self {
+        let primes = parallel::map_random(0..4, rng, |_, rng| {
+            factored_prime_vartime(sizes.prime(), 1, sizes.input, rng, progress).prime
+        });
+        let primes = both(|modulus| both(|i| primes[2 * modulus + i].clone()));
+        let m = primes[1][0].mul(&primes[1][1]);
+        let root = Uint::random_below(&m, rng);
+        let (t, logarithm) = (root.mul(&root).rem(&m), Uint::random(sizes.modulus, rng));
+        let key = Self::assemble(sizes, &primes, t, logarithm).expect("fresh primes make a key");
+        // Made now, so that set-ups that start together do not each make it.
+        key.modulus_proof(progress);
+        key
+    }
+
+    /// Π-mod has no verifier and no randomness, so one proof serves every peer.
+    pub(super) fn modulus_proof(&self, progress: &Progress) -> &ModulusProof {
+        self.modulus_proof.get().unwrap_or_else(|| {
+            // Parallel work must stay outside the initialiser.
+            let proof = ModulusProof::prove(self, progress);
+            self.modulus_proof.get_or_init(|| proof)
+        })
+    }
+
+    pub(super) fn store(&self) -> Bytes {
+        let moduli = [&self.cipher.factors, &self.trapdoor.factors];
+        let stored = Stored {
+            public: self.public.encoded.clone(),
+            primes: moduli.map(|factors| both(|i| write(factors.prime(i)))),
+            logarithm: write(&self.trapdoor.logarithm),
+        };
+        codec::encode(&stored).into()
+    }
+
+    /// The secrets must give the stored public key again: what is computed with one damaged prime
+    /// can give away the other.
+    pub(super) fn load(sizes: Sizes, bytes: &[u8]) -> Option<Self> {
+        let Stored { public, primes, logarithm } = codec::decode(bytes).ok()?;
+        let [n, m] = primes.map(|[p, q]| {
+            Some([wire::number(&p, sizes.prime()).ok()?, wire::number(&q, sizes.prime()).ok()?])
+        });
+        let t = wire::number(&public.t, sizes.modulus).ok()?;
+        let logarithm = wire::number(&logarithm, sizes.modulus).ok()?;
+        Self::assemble(sizes, &[n?, m?], t, logarithm).filter(|key| key.public.encoded == public)
+    }
+
+    fn assemble(sizes: Sizes, [n, m]: &[[Uint; 2]; 2], t: Uint, logarithm: Uint) -> Option<Self> {
+        let cipher = DecryptionKey::new(Factored::new(n)?)?;
+        let trapdoor = Trapdoor::new(Factored::new(m)?, t.clone(), logarithm);
+        let encoded = Encoded {
+            n: write(&cipher.factors.product()),
+            m: write(&trapdoor.factors.product()),
+            s: write(&trapdoor.s()),
+            t: write(&t),
+        };
+        let public = PublicKey::read(&sizes, &encoded).ok()?;
+        Some(Self { sizes, public, cipher, trapdoor, modulus_proof: OnceLock::new() })
+    }
+}
