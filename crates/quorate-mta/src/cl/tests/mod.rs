@@ -19,7 +19,7 @@ use crate::{
     Anchor, Context, Error, Input, Modulus, Mta, PairingKey, Residue, Scheme, pair_locally,
 };
 
-static Q: LazyLock<Modulus> = LazyLock::new(|| order::<k256::Secp256k1>());
+static Q: LazyLock<Modulus> = LazyLock::new(order::<k256::Secp256k1>);
 
 /// A receiver and a sender, without the `Pairing` that would retire them at the first cheat.
 static PARTIES: LazyLock<[Cl; 2]> = LazyLock::new(|| {
