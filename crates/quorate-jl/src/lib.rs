@@ -46,6 +46,8 @@ mod tables;
 #[cfg(any(test, feature = "testing"))]
 #[doc(hidden)]
 pub mod testing;
+#[cfg(test)]
+mod tests;
 
 pub use commitment::{Commitment, CommitmentKey, CommitmentOpening};
 pub use encryption::{Ciphertext, Opening};

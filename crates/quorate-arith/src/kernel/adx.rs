@@ -7,9 +7,10 @@
 
 use core::arch::asm;
 use core::arch::x86_64::{
-    _mm256_add_epi64, _mm256_and_si256, _mm256_cmpeq_epi64, _mm256_loadu_si256, _mm256_or_si256,
-    _mm256_set1_epi64x, _mm256_setzero_si256, _mm256_storeu_si256,
+    __m256i, _mm256_add_epi64, _mm256_and_si256, _mm256_cmpeq_epi64, _mm256_or_si256,
+    _mm256_set1_epi64x, _mm256_setzero_si256,
 };
+use core::mem::transmute;
 
 use super::portable;
 
@@ -329,14 +330,14 @@ fn scan_columns<const V: usize>(
         let mask = _mm256_cmpeq_epi64(countdown, _mm256_setzero_si256());
         countdown = _mm256_add_epi64(countdown, _mm256_set1_epi64x(-1));
         for (kept, limbs) in kept.iter_mut().zip(entry[..4 * V].as_chunks::<4>().0) {
-            // SAFETY: `limbs` is 32 readable bytes, and the load needs no alignment.
-            let limbs = unsafe { _mm256_loadu_si256(limbs.as_ptr().cast()) };
+            // SAFETY: both types are 32 bytes, of which any pattern is valid.
+            let limbs = unsafe { transmute::<[u64; 4], __m256i>(*limbs) };
             *kept = _mm256_or_si256(*kept, _mm256_and_si256(limbs, mask));
         }
     }
     for (kept, limbs) in kept.iter().zip(out[..4 * V].as_chunks_mut::<4>().0) {
-        // SAFETY: `limbs` is 32 writable bytes, and the store needs no alignment.
-        unsafe { _mm256_storeu_si256(limbs.as_mut_ptr().cast(), *kept) };
+        // SAFETY: both types are 32 bytes, of which any pattern is valid.
+        *limbs = unsafe { transmute::<__m256i, [u64; 4]>(*kept) };
     }
     4 * V
 }

@@ -35,6 +35,8 @@ mod equal;
 pub mod hiding;
 pub mod power;
 mod sigma;
+#[cfg(test)]
+mod tests;
 
 pub use affine::{Affine, AffineWidths, Link};
 pub use committed::Committed;

@@ -126,7 +126,7 @@ impl Relation<'_> {
         hides
     }
 
-    fn statement(&self, context: &[u8]) -> Transcript {
+    pub(super) fn statement(&self, context: &[u8]) -> Transcript {
         let mut transcript = super::transcript(self.name, context, self.equations[0].key.public);
         transcript.append_value("bounds", &self.bounds());
         for equation in &self.equations {
@@ -153,7 +153,13 @@ impl Relation<'_> {
     }
 
     /// The link's first message is `z·G - e·X`, where the prover has its mask for `z` and no `e`.
-    fn challenges(&self, statement: &Transcript, first: &[Uint], z: &Uint, e: &Uint) -> Vec<Uint> {
+    pub(super) fn challenges(
+        &self,
+        statement: &Transcript,
+        first: &[Uint],
+        z: &Uint,
+        e: &Uint,
+    ) -> Vec<Uint> {
         let mut transcript = statement.clone();
         if let Some(link) = self.link {
             transcript.append("link first message", &link.combine(z, e));

@@ -8,6 +8,8 @@ pub mod printed;
 mod profile;
 mod protocol;
 mod setup;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

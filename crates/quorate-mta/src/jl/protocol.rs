@@ -186,7 +186,7 @@ impl JoyeLibert {
     }
 
     /// `ã = a + ρ·q`. A cheating receiver can read `ã` modulo a small number, which `ρ` makes uniform.
-    fn lift(&self, q: &Modulus, a: &Residue, rng: &mut dyn CryptoRng) -> Uint {
+    pub(super) fn lift(&self, q: &Modulus, a: &Residue, rng: &mut dyn CryptoRng) -> Uint {
         let rho = Uint::random(self.own.profile.lift_bits, rng);
         rho.mul(&Uint::from_be_bytes(&q.to_bytes())).add(&self.integer(q, a))
     }
@@ -232,7 +232,7 @@ fn residue(q: &Modulus, value: &Uint) -> Residue {
 
 /// A plaintext read in two's complement, since the sender's proof allows negative values. A branch
 /// on the sign would compare `b` with a threshold of the sender's choice.
-fn signed(q: &Modulus, plaintext: &Uint) -> Residue {
+pub(super) fn signed(q: &Modulus, plaintext: &Uint) -> Residue {
     let k = plaintext.width();
     q.sub(&residue(q, plaintext), &residue(q, &plaintext.shr(k - 1).shl(k)))
 }
