@@ -3,7 +3,7 @@
 //! Never call these functions while holding a lock, or inside a `OnceLock` initialiser, that
 //! another piece may want: a waiting thread takes up other pieces, and would wait for itself.
 
-use std::cell::Cell;
+use std::{cell::Cell, sync::Mutex};
 
 use rand_core::CryptoRng;
 
@@ -39,13 +39,22 @@ pub fn map<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> R + Send + Sync,
 ) -> Vec<R> {
-    let items: Vec<T> = items.into_iter().collect();
+    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+    for_each_index(slots.len(), &|index| {
+        let (item, result) = &mut *slots[index].lock().expect("each slot is locked once");
+        *result = item.take().map(&work);
+    });
+    slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
+}
+
+/// Not generic, so that the scheduler is compiled once rather than for every caller.
+fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
     #[cfg(feature = "parallel")]
-    if items.len() > 1 && width() > 1 {
+    if count > 1 && width() > 1 {
         use rayon::prelude::*;
-        return items.into_par_iter().map(work).collect();
+        return (0..count).into_par_iter().for_each(work);
     }
-    items.into_iter().map(work).collect()
+    (0..count).for_each(work);
 }
 
 /// Like [`map`], with a generator for each item, so that results do not depend on scheduling.

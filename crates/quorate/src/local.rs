@@ -1,9 +1,11 @@
+use std::collections::BTreeMap;
+
 use quorate_common::parallel;
 
 use crate::{
     Committee, Curve, Error, KeyShare, Outgoing, PairingKey, Pairings, PartyId, Progress, Protocol,
     Request, Reshare, Scheme, SecretKey, Session, ShareFile, Signature, Signer, error::gather,
-    party::ByParty, session::system_rng,
+    session::system_rng,
 };
 
 /// Runs every party in this process, through the same messages as over a network.
@@ -36,7 +38,7 @@ impl Local {
     /// Carries messages between `sessions` until none is left, and returns their results in order.
     pub fn run<T: Send>(&mut self, mut sessions: Vec<Session<T>>) -> Result<Vec<T>, Error> {
         loop {
-            let mut mail = ByParty::<Vec<(PartyId, Outgoing)>>::new();
+            let mut mail = BTreeMap::<PartyId, Vec<(PartyId, Outgoing)>>::new();
             for session in &mut sessions {
                 for message in session.outgoing() {
                     self.bytes += message.bytes().len();

@@ -11,8 +11,9 @@ use zeroize::Zeroizing;
 
 use crate::{
     Check, Curve, Error, Pairing, PairingKey, PartyId, Progress, Session, Term,
+    by_party::ByParty,
     error::gather,
-    party::{ByParty, distinct},
+    party::distinct,
     session::{Mailbox, Terms, system_rng},
 };
 

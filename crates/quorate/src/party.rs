@@ -1,9 +1,6 @@
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 
 use crate::Error;
-
-/// Something from or for each of several parties.
-pub(crate) type ByParty<T> = BTreeMap<PartyId, T>;
 
 /// A party's number, from 1 to 255, which is also where its share lies on the polynomial.
 ///

@@ -15,6 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::{Ec, Scalar};
 
 /// A point of the curve. None that is received is the identity.
+// The group law is large: inlining it would slow the build and gain nothing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Point<C: Ec> {
     projective: C::ProjectivePoint,
@@ -36,19 +37,23 @@ impl<C: Ec> Point<C> {
     }
 
     /// `scalar·G`.
+    #[inline(never)]
     pub(crate) fn base(scalar: &Scalar<C>) -> Self {
         Self::new(Group::mul_by_generator(scalar.inner()))
     }
 
+    #[inline(never)]
     pub(crate) fn base_vartime(scalar: &Scalar<C>) -> Self {
         Self::new(MulByGeneratorVartime::mul_by_generator_vartime(scalar.inner()))
     }
 
+    #[inline(never)]
     pub(crate) fn mul_vartime(&self, scalar: &Scalar<C>) -> Self {
         Self::new(self.projective.mul_vartime(scalar.inner()))
     }
 
     /// A multiple by a party's number, which needs only a few doublings.
+    #[inline(never)]
     pub(crate) fn times_small_vartime(&self, factor: usize) -> Self {
         let bits = (0..usize::BITS - factor.leading_zeros()).rev();
         Self::new(bits.fold(Group::identity(), |sum: C::ProjectivePoint, bit| {
@@ -76,6 +81,7 @@ impl<C: Ec> Point<C> {
         Self { projective: affine.into(), affine: Some(affine) }
     }
 
+    #[inline(never)]
     pub(crate) fn affine(&self) -> C::AffinePoint {
         self.affine.unwrap_or_else(|| self.projective.into())
     }
@@ -89,11 +95,13 @@ impl<C: Ec> Point<C> {
     }
 
     /// The compressed SEC1 form.
+    #[inline(never)]
     pub(crate) fn to_bytes(self) -> Vec<u8> {
         self.affine().to_sec1_point(true).as_bytes().to_vec()
     }
 
     /// Reads a compressed or uncompressed SEC1 point other than the identity.
+    #[inline(never)]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         matches!(bytes.first(), Some(2..=4)).then_some(())?;
         C::AffinePoint::from_sec1_bytes(bytes).ok().map(Self::from_affine)
@@ -103,6 +111,7 @@ impl<C: Ec> Point<C> {
 impl<C: Ec> Add for Point<C> {
     type Output = Self;
 
+    #[inline(never)]
     fn add(self, other: Self) -> Self {
         Self::new(self.projective + other.projective)
     }
@@ -111,6 +120,7 @@ impl<C: Ec> Add for Point<C> {
 impl<C: Ec> Sub for Point<C> {
     type Output = Self;
 
+    #[inline(never)]
     fn sub(self, other: Self) -> Self {
         Self::new(self.projective - other.projective)
     }
@@ -119,6 +129,7 @@ impl<C: Ec> Sub for Point<C> {
 impl<C: Ec> Mul<&Scalar<C>> for Point<C> {
     type Output = Self;
 
+    #[inline(never)]
     fn mul(self, scalar: &Scalar<C>) -> Self {
         Self::new(self.projective * scalar.inner())
     }
@@ -131,6 +142,7 @@ impl<C: Ec> Sum for Point<C> {
 }
 
 impl<C: Ec> PartialEq for Point<C> {
+    #[inline(never)]
     fn eq(&self, other: &Self) -> bool {
         subtle::ConstantTimeEq::ct_eq(&self.projective, &other.projective).into()
     }

@@ -53,6 +53,7 @@ impl<C: Ec> Scalar<C> {
         Self::reduce(&bytes[..bytes.len().min(C::CURVE.scalar_len())])
     }
 
+    #[inline(never)]
     pub(crate) fn reduce(big_endian: &[u8]) -> Self {
         let radix = C::Scalar::from(1 << 32).square();
         let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
@@ -61,11 +62,13 @@ impl<C: Ec> Scalar<C> {
     }
 
     /// Reads exactly what [`to_bytes`](Self::to_bytes) wrote.
+    #[inline(never)]
     pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let repr = FieldBytes::<C>::try_from(bytes).ok()?;
         C::Scalar::from_repr(repr).into_option().map(Self::new)
     }
 
+    #[inline(never)]
     pub(crate) fn to_bytes(&self) -> Bytes {
         self.0.to_repr().as_slice().into()
     }
@@ -90,6 +93,7 @@ impl<C: Ec> Scalar<C> {
         self.0.is_high().into()
     }
 
+    #[inline(never)]
     pub(crate) fn invert(&self) -> Result<Self, Error> {
         Field::invert(&*self.0).into_option().map(Self::new).ok_or(Check::Degenerate.abort())
     }
@@ -108,6 +112,7 @@ macro_rules! operator {
         impl<C: Ec, T: AsRef<Scalar<C>>> $trait<T> for Scalar<C> {
             type Output = Self;
 
+            #[inline(never)]
             fn $method(mut self, other: T) -> Self {
                 *self.0 = $trait::$method(*self.0, other.as_ref().inner());
                 self
@@ -153,6 +158,7 @@ impl<C: Ec> PartialEq for Scalar<C> {
 }
 
 impl<C: Ec> Drop for Scalar<C> {
+    #[inline(never)]
     fn drop(&mut self) {
         self.0.as_mut().zeroize();
     }

@@ -15,7 +15,7 @@ use super::{
     Outgoing, Terms,
     post::{SharedPost, VERSION},
 };
-use crate::{Check, Error, PartyId, Term, party::ByParty};
+use crate::{Check, Error, PartyId, Term, by_party::ByParty};
 
 /// A tag only names a disagreement: the terms enter every proof and echo in full. It is salted with
 /// its sender's nonce, so nobody can prepare terms whose tags collide.
@@ -164,15 +164,11 @@ impl Mailbox {
     /// The other party's turn.
     pub(crate) async fn receive<T: Body>(&mut self) -> Result<T, Error> {
         self.round += 1;
-        Ok(self.collect().await?.remove(&self.peer()).expect("every peer has sent"))
+        Ok(self.collect().await?.into_iter().next().expect("every peer has sent").1)
     }
 
     fn post_to(&self, to: PartyId, body: &impl Serialize) {
-        let nonce =
-            if self.has_spoken { Bytes::default() } else { self.nonces[&self.me()].clone() };
-        let seal = self.seal(self.me(), to).into_iter().flat_map(|(_, part)| part);
-        let seal = seal.collect::<Vec<_>>().into();
-        let message = (Header { version: VERSION, round: self.round, nonce, seal }, body);
+        let message = (self.header(to), body);
         self.post.lock().send(Outgoing {
             to,
             bytes: codec::encode(&message).into(),
@@ -181,41 +177,54 @@ impl Mailbox {
         });
     }
 
+    fn header(&self, to: PartyId) -> Header {
+        let nonce =
+            if self.has_spoken { Bytes::default() } else { self.nonces[&self.me()].clone() };
+        let seal: Vec<_> =
+            self.seal(self.me(), to).into_iter().flat_map(|(_, part)| part).collect();
+        Header { version: VERSION, round: self.round, nonce, seal: seal.into() }
+    }
+
     async fn collect<T: Body>(&mut self) -> Result<ByParty<T>, Error> {
         let arrived = || self.post.lock().collect(self.round);
         let messages = poll_fn(|_| arrived().map_or(Poll::Pending, Poll::Ready)).await;
+        let mut bodies = ByParty::new();
+        for (peer, body) in self.unseal(&messages)? {
+            bodies.insert(peer, codec::decode(body).map_err(|_| Check::Encoding.blame(peer))?);
+        }
+        Ok(bodies)
+    }
 
-        let mut opened = Vec::new();
-        for (&peer, bytes) in &messages {
+    /// Each message's body, once all their seals are right.
+    fn unseal<'a>(&mut self, messages: &'a ByParty<Bytes>) -> Result<ByParty<&'a [u8]>, Error> {
+        let (mut seals, mut bodies) = (Vec::new(), ByParty::new());
+        for (&peer, bytes) in messages {
             let (header, body): (Header, _) =
                 codec::decode_prefix(bytes).map_err(|_| Check::Encoding.blame(peer))?;
             self.note_nonce(peer, header.nonce)?;
-            opened.push((peer, header.seal, body));
+            seals.push((peer, header.seal));
+            bodies.insert(peer, body);
         }
         if self.run.is_none() {
             let mut run = self.agreed.clone();
             run.append_list("nonces", self.nonces.values());
             self.run = Some(run);
         }
-        for (peer, seal, _) in &opened {
-            self.check_seal(*peer, seal)?;
-        }
-        let decode = |(peer, _, body)| match codec::decode(body) {
-            Ok(body) => Ok((peer, body)),
-            Err(_) => Err(Check::Encoding.blame(peer)),
-        };
-        opened.into_iter().map(decode).collect()
+        seals.iter().try_for_each(|(peer, seal)| self.check_seal(*peer, seal))?;
+        Ok(bodies)
     }
 
     /// A nonce in the wrong place is what an honest message of another run looks like: no blame.
     fn note_nonce(&mut self, peer: PartyId, nonce: Bytes) -> Result<(), Error> {
-        let is_first = !self.nonces.contains_key(&peer);
+        let is_first = self.nonces.get(&peer).is_none();
         let expected = if is_first { self.nonces[&self.me()].len() } else { 0 };
         match self.round {
             1 => Check::Disagreement(self.terms.shared[0].0).require(nonce.len() == expected)?,
             _ => Check::Echo.require(nonce.len() == expected)?,
         }
-        self.nonces.entry(peer).or_insert(nonce);
+        if is_first {
+            self.nonces.insert(peer, nonce);
+        }
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use std::{
 
 use quorate_common::Bytes;
 
-use crate::{Check, Error, PartyId, party::ByParty};
+use crate::{Check, Error, PartyId, by_party::ByParty};
 
 /// The first byte of every message. The second is its round.
 pub(super) const VERSION: u8 = 1;

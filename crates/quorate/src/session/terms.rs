@@ -1,6 +1,6 @@
 use quorate_common::Transcript;
 
-use crate::{Curve, KeyInfo, PartyId, Term, party::ByParty};
+use crate::{Curve, KeyInfo, PartyId, Term, by_party::ByParty};
 
 /// The longest message of a run that has no MtA in it.
 const LIGHT_MESSAGE_LEN: usize = 64 << 10;

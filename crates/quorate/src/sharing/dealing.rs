@@ -15,11 +15,11 @@ use super::{
 };
 use crate::{
     Check, Committee, Error, PartyId,
+    by_party::ByParty,
     derivation::Chain,
     math::{
         Commitment, Ec, Opening, Point, Polynomial, Proof, Relation, Scalar, evaluate_in_exponent,
     },
-    party::ByParty,
     session::Mailbox,
 };
 

@@ -9,9 +9,9 @@ use zeroize::Zeroizing;
 
 use crate::{
     Committee, Curve, Error, ExtendedPublicKey, PartyId, PublicKey,
+    by_party::ByParty,
     derivation::Chain,
     math::{Ec, Point, Scalar, evaluate_in_exponent, with_curve},
-    party::ByParty,
 };
 
 const KEY_VERSION: u8 = 1;

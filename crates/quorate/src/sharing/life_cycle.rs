@@ -133,7 +133,7 @@ impl<C: Ec> Plan<C> {
 
     fn terms(&self, name: &str, me: PartyId) -> Terms {
         let mut parties = self.committee.members();
-        parties.extend(self.dealers.keys().filter(|dealer| dealer.is_dealer()));
+        parties.extend(self.dealers.parties().iter().filter(|dealer| dealer.is_dealer()));
         let mut committee = Transcript::new("committee");
         committee.append("shape", &self.committee.to_bytes());
         let terms = Terms::new(name, C::CURVE, me, &parties);

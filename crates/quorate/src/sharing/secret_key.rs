@@ -6,9 +6,9 @@ use rand_core::Rng;
 use super::{KeyInfo, KeyShare, dealing::seed, key_share::Epoch};
 use crate::{
     Committee, Curve, Error, PublicKey,
+    by_party::ByParty,
     derivation::Chain,
     math::{Point, Polynomial, Scalar, lagrange, with_curve},
-    party::ByParty,
     session::system_rng,
 };
 

@@ -17,9 +17,9 @@ use super::{
 };
 use crate::{
     Check, Error, PartyId, Signature,
+    by_party::ByParty,
     error::gather,
     math::{Commitment, Ec, Opening, Point, Scalar},
-    party::ByParty,
     session::Mailbox,
 };
 

@@ -13,9 +13,9 @@ use super::{
 };
 use crate::{
     Check, Error, Signature,
+    by_party::ByParty,
     error::gather,
     math::{Ec, Opening, Point, Relation, Scalar},
-    party::ByParty,
     session::Mailbox,
 };
 

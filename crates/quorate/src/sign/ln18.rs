@@ -18,9 +18,9 @@ use super::{
 };
 use crate::{
     Check, Error, PartyId, Signature,
+    by_party::ByParty,
     error::gather,
     math::{Ec, Opening, Point, Proof, Relation, Scalar},
-    party::ByParty,
     session::Mailbox,
 };
 

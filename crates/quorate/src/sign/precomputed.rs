@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     Error, KeyShare, Message, PublicKey, Request, Session, Signature,
+    by_party::ByParty,
     math::Ec,
-    party::ByParty,
     session::{Mailbox, Terms, system_rng},
 };
 

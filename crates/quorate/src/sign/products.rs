@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     Error,
+    by_party::ByParty,
     math::{Ec, Point, Scalar},
-    party::ByParty,
     session::Mailbox,
 };
 

@@ -2,8 +2,8 @@
 
 use crate::{
     Check, Error, PartyId, Signature,
+    by_party::ByParty,
     math::{Commitment, Ec, Opening, Scalar},
-    party::ByParty,
     session::{Body, Mailbox},
 };
 

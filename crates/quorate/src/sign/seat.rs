@@ -11,9 +11,9 @@ use super::{
 };
 use crate::{
     Error, KeyShare, PartyId, Path, Request, Session, Signature, Term,
+    by_party::ByParty,
     error::gather,
     math::{Ec, Point, Scalar, evaluate_in_exponent, lagrange},
-    party::ByParty,
     session::{Mailbox, Terms},
 };
 
@@ -97,7 +97,7 @@ pub(crate) struct Seat<C, M> {
 impl<C: Ec, M: Link> Seat<C, M> {
     /// `links` has an entry for each other signer.
     pub(crate) fn new(share: KeyShare, links: ByParty<M>) -> Self {
-        let mut signers: Vec<_> = links.keys().copied().chain([share.party()]).collect();
+        let mut signers: Vec<_> = links.parties().iter().copied().chain([share.party()]).collect();
         signers.sort_unstable();
         Self { share, signers, links: Links(links), curve: PhantomData }
     }

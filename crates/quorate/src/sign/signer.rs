@@ -1,8 +1,8 @@
 use super::{Prepared, Presignature, Protocol, precomputed::binding, seat::Seat};
 use crate::{
     Curve, Error, KeyShare, Pairing, Pairings, PartyId, Path, Request, Session, Signature,
+    by_party::ByParty,
     math::{Ec, with_curve},
-    party::ByParty,
     session::system_rng,
 };
 
