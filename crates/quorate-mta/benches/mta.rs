@@ -3,8 +3,8 @@
 //! `cargo bench -p quorate-mta -- [WORD].. [--seconds S]` runs the rows that match. A word is a
 //! scheme, a level or a shape; with no level, only 128 is run.
 //!
-//! Times are medians, for both parties on one thread, with tables warm. They include encoding and
-//! decoding. A batch's figures are for each of its requests.
+//! Times are median CPU times, for both parties on one thread, with tables warm. They include
+//! encoding and decoding. A batch's figures are for each of its requests.
 
 use std::{
     process::ExitCode,
@@ -16,6 +16,7 @@ use quorate_mta::{
     Context, Error, Input, Level, Modulus, Mta, Pairing, Reply, Request, Scheme,
     rand_core::CryptoRng, testing,
 };
+use rustix::time::{ClockId, clock_gettime};
 
 const LEVELS: [Level; 3] = [Level::Bits128, Level::Bits192, Level::Bits256];
 const LEAST_RUNS: usize = 3;
@@ -127,7 +128,7 @@ fn run(
     let a: Vec<Vec<_>> = (0..shape.requests).map(|_| row()).collect();
     let anchors = vec![vec![None; shape.replies]; shape.requests];
 
-    let started = Instant::now();
+    let started = cpu_time();
     let (request, pending, b) = if shape.random {
         receiver.request_random(cx, shape.requests, rng)?
     } else {
@@ -136,14 +137,14 @@ fn run(
     };
     let request_bytes = request.to_bytes();
     drop(request);
-    let requested = Instant::now();
+    let requested = cpu_time();
     let (reply, alpha) =
         sender.respond_batch(cx, &Request::from_bytes(&request_bytes)?, &a, rng)?;
     let reply_bytes = reply.to_bytes();
     drop(reply);
-    let responded = Instant::now();
+    let responded = cpu_time();
     let beta = receiver.finish_batch(cx, pending, &Reply::from_bytes(&reply_bytes)?, &anchors)?;
-    let times = [requested - started, responded - requested, responded.elapsed()];
+    let times = [requested - started, responded - requested, cpu_time() - responded];
 
     for (i, row) in a.iter().enumerate() {
         for (j, a) in row.iter().enumerate() {
@@ -151,6 +152,11 @@ fn run(
         }
     }
     Ok(Run { times, bytes: [request_bytes.len(), reply_bytes.len()] })
+}
+
+/// The time that this thread has spent on a core.
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().expect("the clock starts at zero")
 }
 
 fn report(runs: &[Run], requests: usize) {

@@ -7,7 +7,8 @@
 use std::marker::PhantomData;
 
 use elliptic_curve::{
-    Field, FieldBytes, Group, PrimeField, ProjectivePoint, Scalar, group::GroupEncoding,
+    AffinePoint, CurveArithmetic, Field, FieldBytes, Group, PrimeField, ProjectivePoint, Scalar,
+    group::GroupEncoding, point::AffineCoordinates,
 };
 use hash2curve::{ExpandMsg, ExpandMsgXmd, MapToCurve};
 use quorate_common::{Bytes, Progress, Transcript, parallel};
@@ -90,10 +91,13 @@ where
             let c = bit(&delta, i);
             let (z, z_g) = Self::key_pair(rng);
             let (_, mut other) = Self::key_pair(rng);
-            let mut chosen = z_g - self.hash_to_curve(i, c, &encode(&other));
+            let mut chosen = z_g - self.hash_to_curve(i, c, &encode::<C>(&other));
             ProjectivePoint::<C>::conditional_swap(&mut chosen, &mut other, c.into());
             self.progress.tick(STAGE);
-            (Bytes::from(&Zeroizing::new(z.to_repr())[..]), [encode(&chosen), encode(&other)])
+            (
+                Bytes::from(&Zeroizing::new(z.to_repr())[..]),
+                [encode::<C>(&chosen), encode::<C>(&other)],
+            )
         });
         let (z, u): (_, Points) = transfers.into_iter().unzip();
         (Choice { delta, z, u: u.clone() }, u)
@@ -104,7 +108,7 @@ where
         let points = self.decode_all(u)?;
         let transfers = parallel::map_random(points.iter().enumerate(), rng, |(i, points), rng| {
             let w = [Self::key_pair(rng), Self::key_pair(rng)];
-            let b = w.each_ref().map(|(_, b)| encode(b));
+            let b = w.each_ref().map(|(_, b)| encode::<C>(b));
             let seeds = [0, 1].map(|v| {
                 let key = points[v] + self.hash_to_curve(i, v as u8, &u[i][1 - v]);
                 self.seed(i, v as u8, &u[i], &b, key * *w[v].0)
@@ -159,7 +163,7 @@ where
     ) -> Bytes {
         let mut transcript = self.branch(i, v);
         transcript.append_list("U", u).append_list("B", b);
-        transcript.append("shared", &encode(&*Zeroizing::new(shared)));
+        transcript.append("shared", &encode::<C>(&*Zeroizing::new(shared)));
         transcript.bytes("seed", self.params.row_bytes()).into()
     }
 
@@ -184,8 +188,11 @@ where
     }
 }
 
-fn encode(point: &impl GroupEncoding) -> Bytes {
-    point.to_bytes().as_ref().into()
+/// The compressed form. The curves' own encoder looks up its tag, which would give a bit of a secret
+/// point away.
+fn encode<C: CurveArithmetic>(point: &ProjectivePoint<C>) -> Bytes {
+    let affine: Zeroizing<AffinePoint<C>> = Zeroizing::new((*point).into());
+    [&[2 | affine.y_is_odd().unwrap_u8()], &Zeroizing::new(affine.x())[..]].concat().into()
 }
 
 /// Reads a compressed point other than the identity.

@@ -51,11 +51,11 @@ fn replay<'a>(
 }
 
 pub fn altered(subject: Subject, depth: Depth) {
-    let each_round = match (depth, subject.is_quick() && subject.level == Level::Bits128) {
-        (Depth::Sample, true) => 8,
-        (Depth::Sweep, true) => 200,
-        (Depth::Sample, false) => 1,
-        (Depth::Sweep, false) => 6,
+    let each_round = match (depth, subject.pairs_slowly()) {
+        (Depth::Sample, false) => 8,
+        (Depth::Sweep, false) => 200,
+        (Depth::Sample, true) => 1,
+        (Depth::Sweep, true) => 8,
     };
     let (q, (one, two)) = (subject.modulus(), subject.pair());
     let (honest, peer, sent) = record([one.key(), two.key()]);

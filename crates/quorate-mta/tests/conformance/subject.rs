@@ -35,12 +35,17 @@ impl Subject {
         testing::pairings(self.scheme, &self.modulus())
     }
 
-    /// Whether an MtA takes about a millisecond, not about a hundred.
+    /// Whether an MtA takes a few milliseconds at most, at any level.
     pub fn is_quick(self) -> bool {
         self.scheme == Scheme::Ot
     }
 
-    /// Another scheme, which is cheap to set up unless this one is.
+    /// Whether set-up takes seconds.
+    pub fn pairs_slowly(self) -> bool {
+        matches!(self.scheme, Scheme::JlCommitted | Scheme::Paillier) || self.level > Level::Bits128
+    }
+
+    /// Another scheme.
     pub fn foreign(self) -> Self {
         match self.scheme {
             Scheme::Ot => Self { scheme: Scheme::Jl, level: Level::Bits128 },

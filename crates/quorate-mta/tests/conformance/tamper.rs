@@ -43,7 +43,7 @@ pub fn alterations<M: Serialize>(
 }
 
 fn budget(subject: Subject, depth: Depth) -> usize {
-    if depth == Depth::Sweep || subject.is_quick() { usize::MAX } else { 4 }
+    if depth == Depth::Sweep || subject.is_quick() { usize::MAX } else { 12 }
 }
 
 /// The same request each time, for the input `b`.
