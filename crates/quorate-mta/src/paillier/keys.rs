@@ -65,7 +65,8 @@ impl SecretKey {
         let primes = both(|modulus| both(|i| primes[2 * modulus + i].clone()));
         let m = primes[1][0].mul(&primes[1][1]);
         let root = Uint::random_below(&m, rng);
-        let (t, logarithm) = (root.mul(&root).rem(&m), Uint::random(sizes.modulus, rng));
+        // M is so close to φ(M) that `s` is uniform among the powers of `t`.
+        let (t, logarithm) = (root.mul(&root).rem(&m), Uint::random_below(&m, rng));
         let key = Self::assemble(sizes, &primes, t, logarithm).expect("fresh primes make a key");
         // Made now, so that set-ups that start together do not each make it.
         key.modulus_proof(progress);

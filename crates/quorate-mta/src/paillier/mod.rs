@@ -12,6 +12,8 @@ mod pedersen;
 mod proofs;
 mod setup;
 mod sizes;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::sync::Arc;

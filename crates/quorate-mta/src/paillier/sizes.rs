@@ -51,10 +51,9 @@ impl Sizes {
         witness + self.slack
     }
 
-    /// The mask of a blinder, and its response: the challenge and the blinder take 2ℓ bits beyond
-    /// the modulus, as the challenge and an input do beyond nothing.
+    /// The mask of a blinder, and its response.
     pub(super) const fn blinder_mask(&self) -> usize {
-        self.modulus + self.mask(self.input)
+        self.mask(self.blinder())
     }
 
     /// The mask `u` in Π-fac, and its response.
@@ -69,15 +68,15 @@ impl Sizes {
 
     pub(super) const fn are_sound(&self) -> bool {
         let (input, addend) = (self.mask(self.input), self.mask(self.addend));
-        // |a·b + y| < 2^(addend + 1) ≤ N/2 for all that the proofs let through.
+        // |a·b + y| < 2^(addend + 1) ≤ N/2 for all that the proofs let through. `N` is then so
+        // long that both factors which pass Π-fac are above every challenge.
         let never_wraps = 2 * input <= addend && addend + 3 <= self.modulus;
         // An honest addend hides an honest `a` times any provable `b`.
         let addend_hides = self.input + input + self.rounds <= self.addend;
-        let masks_hide = 2 * self.input + self.rounds <= input;
-        // Both factors that pass Π-fac are above every challenge.
-        let challenges_are_units = self.mask(self.prime()) + self.input < self.modulus;
+        // A mask hides a challenge times its witness.
+        let masks_hide = self.input + self.rounds <= self.slack;
         // `p - 1` has no odd factor below 2^ℓ, and so none below 2^(2λ).
         let factors_are_large = 2 * self.rounds <= self.input;
-        never_wraps && addend_hides && masks_hide && challenges_are_units && factors_are_large
+        never_wraps && addend_hides && masks_hide && factors_are_large
     }
 }
