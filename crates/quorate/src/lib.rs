@@ -51,6 +51,7 @@ mod signature;
 pub use curve::Curve;
 pub use derivation::{ExtendedPublicKey, Path};
 pub use error::{Abort, Check, Error, Term};
+pub use formats::Caveat;
 pub use local::Local;
 pub use message::{Digest, Hash, Hasher, Message, Request};
 pub use pairings::{Pairings, pair};

@@ -1,1 +1,36 @@
-//! Keys, signatures and addresses in the forms that other programs read and write.
+//! Keys, signatures and addresses as other programs write them and as people pass them on.
+//!
+//! No error here quotes its input, which may be a private key.
+
+mod address;
+mod asn1;
+mod base58;
+mod pem;
+mod public_key;
+mod secret_key;
+mod signature;
+mod text;
+
+pub use secret_key::Caveat;
+
+use crate::Error;
+
+/// Room for a key with a certificate chain or a dump of its fields beside it.
+const MAX_KEY_FILE_LEN: usize = 64 << 10;
+
+fn refusal(sentence: impl Into<String>) -> Error {
+    Error::Input(sentence.into())
+}
+
+fn check_len(what: &str, bytes: &[u8], limit: usize) -> Result<(), Error> {
+    if bytes.len() > limit {
+        return Err(refusal(format!(
+            "this is not a {what}: it is larger than {} KiB",
+            limit >> 10
+        )));
+    }
+    if bytes.trim_ascii().is_empty() {
+        return Err(refusal(format!("the {what} is empty")));
+    }
+    Ok(())
+}

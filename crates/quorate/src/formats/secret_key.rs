@@ -1,0 +1,185 @@
+use std::fmt;
+
+use pkcs8::{
+    PrivateKeyInfoRef, SubjectPublicKeyInfoRef,
+    der::{
+        self, Decode, Encode,
+        asn1::{AnyRef, OctetStringRef},
+    },
+};
+use sec1::EcPrivateKey;
+use zeroize::Zeroizing;
+
+use super::{asn1, base58, check_len, pem, refusal, text};
+use crate::{Curve, Error, PublicKey, SecretKey};
+
+/// Why a key's Bitcoin address here is not the one that its owner knew. The key itself is the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Caveat {
+    /// A WIF for the uncompressed public key.
+    Uncompressed,
+    /// A WIF or extended key for a test network.
+    Testnet,
+    /// A `yprv` or `uprv`, whose addresses are P2WPKH inside P2SH.
+    NestedSegwit,
+}
+
+impl fmt::Display for Caveat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Uncompressed => {
+                "this WIF's address is that of the uncompressed public key, so the P2WPKH address \
+                 shown for this key is another one, and does not hold its coins"
+            }
+            Self::Testnet => {
+                "this key is marked for a test network, but the address and xpub shown for it are \
+                 mainnet ones"
+            }
+            Self::NestedSegwit => {
+                "this key's wallet uses P2SH addresses, so the P2WPKH addresses shown for it are \
+                 other ones, and do not hold its coins"
+            }
+        })
+    }
+}
+
+impl SecretKey {
+    /// The most bytes that [`parse`](Self::parse) reads: 64 KiB.
+    pub const MAX_FILE_LEN: usize = super::MAX_KEY_FILE_LEN;
+
+    /// Reads PKCS#8 or SEC1 in PEM or DER, hex, a WIF, or an `xprv` with its chain code and its place
+    /// in the tree. Show the user any [`Caveat`].
+    ///
+    /// Bare hex is on `curve`, or else on secp256k1. Every other form implies a curve, which `curve`
+    /// must not contradict. Decoding a WIF or an `xprv` is not constant-time.
+    pub fn parse(file: &[u8], curve: Option<Curve>) -> Result<(Self, Vec<Caveat>), Error> {
+        check_len("private key", file, Self::MAX_FILE_LEN)?;
+        let text = text::decode(file);
+        let (key, caveats) = if let Some(block) = pem::find(&text, "private key")? {
+            (from_pem(&block, curve)?, Vec::new())
+        } else if let Some(key) = from_der(file, curve) {
+            (key?, Vec::new())
+        } else {
+            match text::hex(&text) {
+                Ok(bytes) => (from_hex(&bytes, curve)?, Vec::new()),
+                Err(not_hex @ text::NotHex::OddLength(_)) => return Err(unrecognised(not_hex)),
+                Err(other) => base58::secret_key_vartime(&text)?.ok_or(unrecognised(other))?,
+            }
+        };
+        match (key.public_key().curve(), curve) {
+            (found, Some(asked)) if found != asked => {
+                Err(refusal(format!("the key is on {found}, but {asked} was asked for")))
+            }
+            _ => Ok((key, caveats)),
+        }
+    }
+
+    /// The key as PKCS#8 PEM, **not encrypted**. That format has no place for a chain code.
+    pub fn to_pem(&self) -> Zeroizing<String> {
+        let encode = || {
+            let point = self.public_key().to_uncompressed();
+            let (private_key, public_key) = (self.as_bytes(), Some(point.as_slice()));
+            let inner = EcPrivateKey { private_key, parameters: None, public_key };
+            let inner = Zeroizing::new(inner.to_der()?);
+            let algorithm = asn1::algorithm(self.public_key().curve());
+            PrivateKeyInfoRef::new(algorithm, OctetStringRef::new(&inner)?).to_der()
+        };
+        let der = Zeroizing::new(encode().expect("a key is short enough for DER"));
+        Zeroizing::new(pem::encode("PRIVATE KEY", &der))
+    }
+}
+
+fn unrecognised(cause: text::NotHex) -> Error {
+    cause.explain("private key", "PEM, DER, hex, WIF or xprv form")
+}
+
+fn encrypted() -> Error {
+    refusal("the private key is encrypted: decrypt it first, as with `openssl pkey`")
+}
+
+fn damaged() -> Error {
+    refusal("the private key is damaged: it is not valid PKCS#8 or SEC1")
+}
+
+fn from_pem(block: &pem::Block, curve: Option<Curve>) -> Result<SecretKey, Error> {
+    match block.label {
+        "ENCRYPTED PRIVATE KEY" => Err(encrypted()),
+        "RSA PRIVATE KEY" => Err(asn1::foreign("RSA")),
+        "DSA PRIVATE KEY" => Err(asn1::foreign("DSA")),
+        "OPENSSH PRIVATE KEY" => Err(refusal(
+            "the key is in OpenSSH's own format: convert a copy with `ssh-keygen -p -m PKCS8`",
+        )),
+        _ if block.body.contains("Proc-Type:") => Err(encrypted()),
+        _ => from_der(&block.der()?, curve).ok_or_else(damaged)?,
+    }
+}
+
+fn from_hex(bytes: &[u8], curve: Option<Curve>) -> Result<SecretKey, Error> {
+    let fits = Curve::ALL.iter().find(|curve| curve.scalar_len() == bytes.len());
+    match (curve, fits) {
+        (_, None) if let Some(key) = from_der(bytes, curve) => key,
+        (None, Some(&other)) if other != Curve::default() => Err(refusal(format!(
+            "the hex key is too long for secp256k1: if it is on {other}, name that curve"
+        ))),
+        _ => SecretKey::from_bytes(curve.unwrap_or_default(), bytes),
+    }
+}
+
+/// `None` if this is not a DER sequence at all.
+fn from_der(der: &[u8], curve: Option<Curve>) -> Option<Result<SecretKey, Error>> {
+    use der::{
+        Tag::{Integer, OctetString, Sequence},
+        Tagged,
+    };
+    let fields = Vec::<AnyRef>::from_der(der).ok()?;
+    Some(match fields.iter().map(AnyRef::tag).collect::<Vec<_>>()[..] {
+        [Integer, Sequence, ..] => from_pkcs8(der),
+        [Integer, OctetString, ..] => {
+            // Explicit curve parameters are what most often keeps a well-formed key from decoding.
+            let explicit = fields.get(2).is_some_and(|field| field.value().first() == Some(&0x30));
+            if explicit { Err(asn1::unnamed_curve()) } else { from_sec1(der, curve) }
+        }
+        [Sequence, OctetString] => Err(encrypted()),
+        _ if SubjectPublicKeyInfoRef::from_der(der).is_ok() => {
+            Err(refusal("this is a public key, not a private key"))
+        }
+        _ => Err(damaged()),
+    })
+}
+
+fn from_pkcs8(der: &[u8]) -> Result<SecretKey, Error> {
+    let info = PrivateKeyInfoRef::from_der(der).map_err(|_| damaged())?;
+    let curve = asn1::curve_of(&info.algorithm)?;
+    let key = from_sec1(info.private_key.as_bytes(), Some(curve))?;
+    if key.public_key().curve() != curve {
+        return Err(refusal("the private key is damaged: it names two different curves"));
+    }
+    check_embedded(key, info.public_key.map(|point| point.raw_bytes()))
+}
+
+/// `curve` serves if the key names none.
+fn from_sec1(der: &[u8], curve: Option<Curve>) -> Result<SecretKey, Error> {
+    let fields = EcPrivateKey::from_der(der).map_err(|_| damaged())?;
+    let curve = match fields.parameters.and_then(|parameters| parameters.named_curve()) {
+        Some(name) => asn1::named_curve(name)?,
+        None => curve.ok_or(refusal("the key does not say which curve it is on: name one"))?,
+    };
+    // Old OpenSSL drops the scalar's leading zeros, and Java may add one.
+    let len = curve.scalar_len();
+    let digits = match fields.private_key {
+        digits if digits.len() == len + 1 && digits[0] == 0 => &digits[1..],
+        digits => digits,
+    };
+    let mut scalar = Zeroizing::new(vec![0; len.max(digits.len())]);
+    scalar[len.saturating_sub(digits.len())..].copy_from_slice(digits);
+    check_embedded(SecretKey::from_bytes(curve, &scalar)?, fields.public_key)
+}
+
+fn check_embedded(key: SecretKey, point: Option<&[u8]>) -> Result<SecretKey, Error> {
+    let own = key.public_key();
+    if point.is_none_or(|point| PublicKey::from_bytes(own.curve(), point).as_ref() == Ok(own)) {
+        return Ok(key);
+    }
+    Err(refusal("the public key stored with the private key does not match it"))
+}
