@@ -1,0 +1,130 @@
+//! Reading: small files whole and up to a limit, and messages as a stream.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, IsTerminal, Read},
+    path::{Path, PathBuf},
+};
+
+use quorate::{Curve, Digest, Hash, Hasher, Message};
+use zeroize::Zeroizing;
+
+use crate::{
+    failure::{Failure, Result},
+    options, progress,
+    report::Report,
+};
+
+/// The room made for a pipe's contents, and the size of each read of a message.
+const BUFFER_LEN: usize = 128 << 10;
+
+pub fn is_dash(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Standard input is used up by its first reader, and a second would see an empty file.
+pub fn check_one_dash<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    match paths.into_iter().filter(|path| is_dash(path) || *path == "/dev/stdin").count() {
+        0 | 1 => Ok(()),
+        _ => Err(Failure::usage("only one input can come from standard input")),
+    }
+}
+
+/// Opens a file, or standard input for `-`, and gives its length if it has one.
+fn open(path: &Path) -> io::Result<(Box<dyn Read>, Option<u64>)> {
+    if is_dash(path) {
+        return Ok((Box::new(io::stdin()), None));
+    }
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    Ok((Box::new(file), metadata.is_file().then_some(metadata.len())))
+}
+
+/// Reads a `what`, which may be secret, of at most `limit` bytes.
+pub fn read(what: &str, path: &Path, limit: usize) -> Result<Zeroizing<Vec<u8>>> {
+    let too_large = || {
+        let size = match limit >> 20 {
+            0 => format!("{} KiB", limit >> 10),
+            mebibytes => format!("{mebibytes} MiB"),
+        };
+        Failure::in_file(path, format!("this is not {what}: it is larger than {size}"))
+    };
+    let (reader, len) = open(path).map_err(Failure::cannot("read", path))?;
+    if len.is_some_and(|len| len > limit as u64) {
+        return Err(too_large());
+    }
+    // A buffer that grows leaves copies behind.
+    let mut bytes = Zeroizing::new(Vec::with_capacity(len.map_or(BUFFER_LEN, |len| len as usize)));
+    reader.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(Failure::cannot("read", path))?;
+    if bytes.len() > limit { Err(too_large()) } else { Ok(bytes) }
+}
+
+/// Hashes a file byte for byte, in constant memory.
+pub fn hash_file(path: &Path, hash: Hash) -> Result<Message> {
+    let (reader, len) = open(path).map_err(Failure::cannot("read", path))?;
+    let bar = if is_dash(path) && io::stdin().is_terminal() {
+        indicatif::ProgressBar::hidden()
+    } else {
+        progress::bytes("Hashing", len)
+    };
+    let mut hasher = Hasher::new(hash);
+    io::copy(&mut BufReader::with_capacity(BUFFER_LEN, bar.wrap_read(reader)), &mut hasher)
+        .map_err(Failure::cannot("read", path))?;
+    Ok(hasher.finish())
+}
+
+/// What is signed or verified.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subject").args(["file", "digest"]).required(true))]
+pub struct Subject {
+    /// The message, taken byte for byte; - is standard input
+    file: Option<PathBuf>,
+    /// A digest in place of a message: nothing is hashed, and its length must be that of --hash
+    #[arg(long, value_name = "HEX")]
+    digest: Option<String>,
+    /// The hash [default: sha256, or sha384 on p384 and sha512 on p521]
+    #[arg(long, value_name = "H", value_parser = options::hashes())]
+    hash: Option<Hash>,
+}
+
+/// A [`Subject`]'s digest, and where it came from.
+pub struct Digested {
+    pub digest: Digest,
+    /// The hash that this process applied, if any.
+    applied: Option<Hash>,
+}
+
+impl Subject {
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    pub fn digest(&self, curve: Curve) -> Result<Digested> {
+        let hash = self.hash.unwrap_or(curve.hash());
+        Ok(match &self.file {
+            Some(path) => {
+                Digested { digest: hash_file(path, hash)?.digest().clone(), applied: Some(hash) }
+            }
+            None => {
+                let digest = Digest::from_hex(hash, self.digest.as_deref().unwrap_or_default());
+                Digested { digest: digest.map_err(Failure::usage)?, applied: None }
+            }
+        })
+    }
+}
+
+impl Digested {
+    /// A noun phrase that says who hashed.
+    pub fn describe(&self) -> String {
+        match self.applied {
+            Some(hash) => format!("the {hash} hash of the message"),
+            None => "the digest as given (no hash applied)".into(),
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        Report::default()
+            .with("digest", hex::encode(self.digest.as_bytes()))
+            .with("hash", self.applied.map(Hash::name))
+    }
+}

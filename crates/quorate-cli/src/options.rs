@@ -1,0 +1,75 @@
+//! Options that several verbs share.
+
+use std::{fmt::Debug, str::FromStr};
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use quorate::{Committee, Curve, Hash, Protocol, Scheme};
+
+use crate::{
+    failure::{Failure, Result},
+    report::note,
+};
+
+/// The size of a key's committee.
+#[derive(clap::Args)]
+pub struct Size {
+    /// How many parties must sign: at least 2
+    #[arg(long, value_name = "Q")]
+    quorum: usize,
+    /// How many parties hold a share: at most 255
+    #[arg(long, value_name = "N")]
+    parties: usize,
+}
+
+impl Size {
+    pub fn committee(&self) -> Result<Committee> {
+        Committee::new(self.quorum, self.parties).map_err(Failure::usage)
+    }
+}
+
+pub fn curves() -> impl TypedValueParser<Value = Curve> {
+    one_of(Curve::ALL.iter().map(|curve| PossibleValue::new(curve.name())))
+}
+
+pub fn hashes() -> impl TypedValueParser<Value = Hash> {
+    one_of(Hash::ALL.iter().map(|hash| PossibleValue::new(hash.name())))
+}
+
+pub fn protocols() -> impl TypedValueParser<Value = Protocol> {
+    one_of(Protocol::ALL.iter().map(|protocol| {
+        PossibleValue::new(protocol.name()).help(match protocol {
+            Protocol::Auto => "xax21 for two signers, and dkls23 for more",
+            Protocol::Xax21 => "Two signers, one MtA",
+            Protocol::Dkls18 => "Two signers; its authors have superseded it with dkls23",
+            _ => "Any quorum",
+        })
+    }))
+}
+
+pub fn schemes() -> impl TypedValueParser<Value = Scheme> {
+    one_of(Scheme::ALL.iter().map(|scheme| {
+        PossibleValue::new(scheme.name()).help(match scheme {
+            Scheme::Jl => "Joye-Libert",
+            Scheme::JlCompact => "Joye-Libert, smaller and faster under one more assumption",
+            Scheme::JlCommitted => "Joye-Libert with the paper's commitments as well",
+            Scheme::Paillier => "Paillier with range proofs",
+            Scheme::Ot => "Oblivious transfer: the least CPU and the most bytes",
+            Scheme::Cl => "Class groups: the fewest bytes, but not constant-time",
+            _ => "",
+        })
+    }))
+}
+
+/// Says what a user must know before `scheme` is used.
+pub fn warn_about(scheme: Scheme) {
+    if scheme == Scheme::Cl {
+        note("warning: the cl MtA is not constant-time, so its timing may leak secrets");
+    }
+}
+
+fn one_of<T>(values: impl Iterator<Item = PossibleValue>) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err: Debug> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(values).map(|name| name.parse().expect("the library listed it"))
+}

@@ -1,0 +1,105 @@
+//! Where a passphrase comes from: a file, the environment or the terminal, in that order.
+
+use std::{
+    cell::OnceCell,
+    env,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+};
+
+use age::secrecy::SecretString;
+use zeroize::Zeroizing;
+
+use super::without_bom;
+use crate::{
+    failure::{Failure, Result},
+    input,
+};
+
+const VARIABLE: &str = "QUORATE_PASSPHRASE";
+const MAX_FILE_LEN: usize = 4 << 10;
+
+#[derive(clap::Args)]
+pub struct Passphrase {
+    /// A file whose one line is the shares' passphrase [default: QUORATE_PASSPHRASE, or a prompt]
+    #[arg(long, value_name = "FILE", help_heading = "Share encryption")]
+    passphrase_file: Option<PathBuf>,
+    /// The file may be a pipe, which can be read only once.
+    #[arg(skip)]
+    given: OnceCell<Option<SecretString>>,
+}
+
+impl Passphrase {
+    pub(super) fn file(&self) -> Option<&Path> {
+        self.passphrase_file.as_deref()
+    }
+
+    /// The passphrase from the file or the environment, if there is one.
+    pub(super) fn given(&self) -> Result<Option<SecretString>> {
+        if let Some(known) = self.given.get() {
+            return Ok(known.clone());
+        }
+        let given = match (self.file(), env::var(VARIABLE)) {
+            (Some(path), _) => Some(from_file(path)?),
+            (None, Err(env::VarError::NotPresent)) => None,
+            (None, Ok(text)) if !text.is_empty() => Some(text.into()),
+            (None, _) => return Err(Failure::usage(format!("{VARIABLE} is empty or not UTF-8"))),
+        };
+        Ok(self.given.get_or_init(|| given).clone())
+    }
+
+    /// The passphrase for new shares. A typed one is asked for twice.
+    pub(super) fn choose(&self) -> Result<SecretString> {
+        if let Some(given) = self.given()? {
+            return Ok(given);
+        }
+        let ask = |prompt| {
+            ask(prompt)?.ok_or(Failure::usage(format!(
+                "the new shares need a passphrase (--passphrase-file or {VARIABLE}), a --recipient, \
+                 or --unencrypted"
+            )))
+        };
+        let first = ask("Passphrase for the new shares: ")?;
+        if first.is_empty() {
+            return Err(Failure::new(
+                "the passphrase is empty; for plain shares use --unencrypted",
+            ));
+        }
+        if first != ask("Once more: ")? {
+            return Err(Failure::new("the two passphrases differ"));
+        }
+        Ok(first.as_str().into())
+    }
+}
+
+/// Asks for the passphrase of one share.
+pub(super) fn ask_for(share: &Path) -> Result<SecretString> {
+    let share = share.display();
+    let typed = ask(&format!("Passphrase for {share}: "))?.ok_or(Failure::new(format!(
+        "{share} needs a passphrase: give --passphrase-file or set {VARIABLE}"
+    )))?;
+    Ok(typed.as_str().into())
+}
+
+/// `None` if nobody is there to answer.
+fn ask(prompt: &str) -> Result<Option<Zeroizing<String>>> {
+    if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
+        return Ok(None);
+    }
+    let typed = rpassword::prompt_password(prompt)
+        .map_err(|cause| Failure::new(format!("cannot ask for a passphrase: {cause}")))?;
+    Ok(Some(Zeroizing::new(typed)))
+}
+
+/// Spaces count. Line endings, empty lines and a byte-order mark do not.
+fn from_file(path: &Path) -> Result<SecretString> {
+    let bytes = input::read("a passphrase file", path, MAX_FILE_LEN)?;
+    let text = str::from_utf8(without_bom(&bytes)).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or(Failure::in_file(path, "the passphrase file is not UTF-8 text"))?;
+    let mut lines = text.split(['\r', '\n']).filter(|line| !line.is_empty());
+    match (lines.next(), lines.next()) {
+        (Some(line), None) => Ok(line.into()),
+        (None, _) => Err(Failure::in_file(path, "the passphrase file is empty")),
+        _ => Err(Failure::in_file(path, "the passphrase file has more than one line")),
+    }
+}

@@ -1,0 +1,93 @@
+//! Benchmarks: CPU time on one thread, summed over all parties, with warm tables.
+
+mod mta;
+mod sign;
+
+use std::time::Duration;
+
+use cpu_time::ProcessTime;
+use quorate::{Curve, Scheme};
+use quorate_common::parallel;
+
+use crate::{
+    failure::Result,
+    options,
+    report::{Report, milliseconds},
+};
+
+/// Tables are enlarged once a key has been used 16 times, and times are flat until then.
+const LEAST_WARM_UP: usize = 18;
+const WINDOW: usize = 3;
+const MOST_WINDOWS: usize = 20;
+
+/// Measure CPU time and bytes on this machine
+#[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  quorate bench mta --mta jl --runs 50
+  quorate bench sign --quorum 3 --runs 20")]
+pub enum Bench {
+    Mta(mta::BenchMta),
+    Sign(sign::BenchSign),
+}
+
+impl Bench {
+    pub fn run(self) -> Result<Report> {
+        match self {
+            Self::Mta(bench) => bench.run(),
+            Self::Sign(bench) => bench.run(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+struct Settings {
+    /// The MtA (cl is not constant-time)
+    #[arg(long, value_name = "M", default_value_t, value_parser = options::schemes())]
+    mta: Scheme,
+    /// The curve
+    #[arg(long, value_name = "C", default_value_t, value_parser = options::curves())]
+    curve: Curve,
+    /// How many runs the median is taken over, after a warm-up
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    runs: u32,
+}
+
+impl Settings {
+    /// Reports the median cost of each of the `items` in a `run`, which returns the bytes it sent.
+    fn measure(&self, items: u32, mut run: impl FnMut() -> Result<usize>) -> Result<Report> {
+        let mut sample = |count: usize| -> Result<(Vec<Duration>, Vec<usize>)> {
+            let mut timed = || {
+                let started = ProcessTime::now();
+                let bytes = parallel::on_one_thread(&mut run)?;
+                Ok((started.elapsed(), bytes))
+            };
+            (0..count).map(|_| timed()).collect()
+        };
+
+        // No spinner from here on: its thread's time would be counted.
+        crate::report::note("Warming up and measuring...");
+        sample(LEAST_WARM_UP)?;
+        let mut best = Duration::MAX;
+        for _ in 0..MOST_WINDOWS {
+            let time = median(sample(WINDOW)?.0);
+            if time.mul_f64(1.03) >= best {
+                break;
+            }
+            best = time;
+        }
+
+        let (times, bytes) = sample(self.runs as usize)?;
+        Ok(Report::default()
+            .with("cpu_ms", milliseconds(median(times) / items))
+            .with("bytes", median(bytes).div_ceil(items as usize))
+            .with("runs", self.runs)
+            .with("mta", self.mta.name())
+            .with("curve", self.curve.name()))
+    }
+}
+
+fn median<T: Ord>(mut values: Vec<T>) -> T {
+    values.sort_unstable();
+    values.swap_remove(values.len() / 2)
+}

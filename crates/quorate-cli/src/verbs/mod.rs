@@ -1,0 +1,64 @@
+//! One file for each verb: its arguments, and what it does with them.
+
+mod bench;
+mod demo;
+mod export;
+mod import;
+mod inspect;
+mod keygen;
+mod pubkey;
+mod refresh;
+mod reshare;
+mod sign;
+mod verify;
+
+use quorate::{Local, Scheme, ShareFile};
+
+use crate::{failure::Result, options, progress, report::Report};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    Demo(demo::Demo),
+    Keygen(keygen::Keygen),
+    Sign(sign::Sign),
+    Verify(verify::Verify),
+    Pubkey(pubkey::Pubkey),
+    Inspect(inspect::Inspect),
+    Refresh(refresh::Refresh),
+    Reshare(reshare::Reshare),
+    Import(import::Import),
+    Export(export::Export),
+    #[command(subcommand)]
+    Bench(bench::Bench),
+}
+
+impl Verb {
+    pub fn run(self) -> Result<Report> {
+        match self {
+            Self::Demo(verb) => verb.run(),
+            Self::Keygen(verb) => verb.run(),
+            Self::Sign(verb) => verb.run(),
+            Self::Verify(verb) => verb.run(),
+            Self::Pubkey(verb) => verb.run(),
+            Self::Inspect(verb) => verb.run(),
+            Self::Refresh(verb) => verb.run(),
+            Self::Reshare(verb) => verb.run(),
+            Self::Import(verb) => verb.run(),
+            Self::Export(verb) => verb.run(),
+            Self::Bench(verb) => verb.run(),
+        }
+    }
+}
+
+/// Runs `ceremony` with every party in this process, and shows its progress.
+fn make_shares(
+    scheme: Scheme,
+    ceremony: impl FnOnce(&mut Local) -> Result<Vec<ShareFile>, quorate::Error>,
+) -> Result<Vec<ShareFile>> {
+    options::warn_about(scheme);
+    Ok(progress::during("Making shares", |progress| ceremony(&mut Local::with_progress(progress)))?)
+}
+
+/// What a user must do after a refresh or a reshare.
+const RETIRE_OLD_SHARES: &str = "A quorum of the old shares can still sign: destroy them once the \
+                                 new ones are safe with their holders.";

@@ -1,0 +1,71 @@
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use quorate::Path;
+
+use crate::{
+    failure::{Failure, Result},
+    report::Report,
+    shares::Keyring,
+};
+
+/// Print the public key or an address, from any one share
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  quorate pubkey --share key/1.share --path m/0/1 --format btc")]
+pub struct Pubkey {
+    /// A share file
+    #[arg(long, value_name = "FILE")]
+    share: PathBuf,
+    /// Show the BIP32 child key at this path, such as m/0/1
+    #[arg(long, value_name = "P", default_value_t)]
+    path: Path,
+    /// The form to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    keyring: Keyring,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    /// SubjectPublicKeyInfo, as OpenSSL reads it
+    #[default]
+    Pem,
+    /// The compressed point; with --json, the chain code too
+    Hex,
+    /// The BIP32 extended public key (secp256k1)
+    Xpub,
+    /// The Ethereum address, with its checksum (secp256k1)
+    Eth,
+    /// The Bitcoin mainnet P2WPKH address (secp256k1)
+    Btc,
+    /// A line for OpenSSH's authorized_keys (p256, p384, p521)
+    Ssh,
+}
+
+impl Pubkey {
+    pub fn run(self) -> Result<Report> {
+        let file = self.keyring.load(&self.share)?;
+        let root = file.share().key().extended_public_key();
+        let extended = root.derive(&self.path).map_err(Failure::usage)?;
+        let key = extended.public_key();
+        let value = match self.format {
+            Format::Pem => Ok(key.to_pem()),
+            Format::Hex => Ok(key.to_string()),
+            Format::Xpub => extended.to_xpub(),
+            Format::Eth => key.to_ethereum_address(),
+            Format::Btc => key.to_bitcoin_address(),
+            Format::Ssh => key.to_openssh(),
+        };
+        let value = value.map_err(Failure::usage)?;
+        // The chain code links all the key's children, so it does not come with an address.
+        let chain_code = (self.format == Format::Hex).then(|| hex::encode(extended.chain_code()));
+        Ok(Report::default()
+            .with("public_key", key.to_string())
+            .with("curve", key.curve().name())
+            .with("path", self.path.to_string())
+            .with("chain_code", chain_code)
+            .with("value", value.as_str())
+            .shown_as(value))
+    }
+}

@@ -1,0 +1,105 @@
+use std::path::PathBuf;
+
+use quorate::{Local, Path, Protocol, Request, ShareFile, Signature, Signer};
+
+use crate::{
+    failure::{Failure, Result},
+    input::{self, Subject},
+    options,
+    output::{Access, Target},
+    progress,
+    report::{Report, note},
+    shares::{Quorum, scheme_of},
+};
+
+/// Sign a file or a digest with a quorum of shares
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  quorate sign --share key/1.share --share key/3.share README.md --out README.sig")]
+pub struct Sign {
+    #[command(flatten)]
+    quorum: Quorum,
+    #[command(flatten)]
+    subject: Subject,
+    /// Sign with the BIP32 child key at this path, such as m/0/1
+    #[arg(long, value_name = "P", default_value_t)]
+    path: Path,
+    /// The signing protocol
+    #[arg(long, value_name = "X", default_value_t, value_parser = options::protocols())]
+    protocol: Protocol,
+    /// The signature's encoding
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Write the signature's bytes here, in place of printing hex
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// ASN.1, as OpenSSL, X.509 and Bitcoin use
+    #[default]
+    Der,
+    /// r and s at fixed width
+    Raw,
+    /// Raw, and one byte more: the recovery id, 0 or 1
+    Recoverable,
+}
+
+impl Sign {
+    pub fn run(self) -> Result<Report> {
+        let inputs = [self.quorum.inputs(), self.subject.file().into_iter().collect()].concat();
+        input::check_one_dash(inputs.iter().copied())?;
+        let target = self.out.as_ref().map(|out| Target::check(out, Access::Everyone, &inputs));
+        let target = target.transpose()?;
+        let files = self.quorum.load()?;
+        check_quorum_early(&files)?;
+        let root = files[0].share().key();
+        let key = root.extended_public_key().derive(&self.path).map_err(Failure::usage)?;
+        let subject = self.subject.digest(root.curve())?;
+        scheme_of(&files[0]).into_iter().for_each(options::warn_about);
+
+        let protocol = self.protocol.resolve(files.len());
+        let request = Request::for_digest(subject.digest.clone()).with_path(self.path.clone());
+        let signing = |_| Local::default().sign(&files, protocol, &[request]);
+        let signature = progress::during("Signing", signing)?.remove(0);
+
+        let encoded = self.format.encode(&signature)?;
+        target.as_ref().map_or(Ok(()), |target| target.write(&encoded))?;
+        note(format_args!("Signed {} by {protocol}.", subject.describe()));
+        Ok(subject
+            .report()
+            .with("r", hex::encode(signature.r()))
+            .with("s", hex::encode(signature.s()))
+            .with("recovery_id", signature.recovery_id())
+            .with("signature", hex::encode(&encoded))
+            .with("public_key", key.public_key().to_string())
+            .with("curve", root.curve().name())
+            .with("path", self.path.to_string())
+            .with("protocol", protocol.name())
+            .shown_as(if target.is_some() { String::new() } else { hex::encode(encoded) }))
+    }
+}
+
+/// Spares the user the hashing of a long message when a share is missing or given twice. Signing
+/// itself says what is wrong with shares that do not belong together.
+fn check_quorum_early(files: &[ShareFile]) -> Result<()> {
+    let first = files[0].share();
+    if files.iter().all(|file| file.share().key() == first.key()) {
+        let parties: Vec<_> = files.iter().map(|file| file.share().party()).collect();
+        Signer::new(first, files[0].pairings(), &parties)?;
+    }
+    Ok(())
+}
+
+impl Format {
+    fn encode(self, signature: &Signature) -> Result<Vec<u8>> {
+        match self {
+            Self::Der => Ok(signature.to_der()),
+            Self::Raw => Ok(signature.to_raw()),
+            Self::Recoverable => {
+                signature.to_recoverable().ok_or(Failure::new("the signature has no recovery id"))
+            }
+        }
+    }
+}
