@@ -1,7 +1,8 @@
 //! The one encoding of messages and stored objects: postcard, with exactly one accepted form for
 //! each value.
 //!
-//! Decoding allocates at most a small multiple of the input's length, so callers bound that length.
+//! Decoding allocates a few megabytes plus a small multiple of the input's length, so callers bound
+//! that length. Long byte strings must be [`Bytes`]: a `Vec<u8>` counts as a list of small items.
 
 use std::{fmt, ops::Deref};
 
@@ -50,7 +51,9 @@ pub fn decode<T: Serialize + de::DeserializeOwned>(bytes: &[u8]) -> Result<T, De
 pub fn decode_prefix<T: Serialize + de::DeserializeOwned>(
     bytes: &[u8],
 ) -> Result<(T, &[u8]), DecodeError> {
-    let (value, rest): (T, _) = postcard::take_from_bytes(bytes).map_err(|error| match error {
+    let mut decoder = postcard::Deserializer::from_flavor(Rationed::new(bytes));
+    let decoded = T::deserialize(&mut decoder).and_then(|value| Ok((value, decoder.finalize()?)));
+    let (value, rest) = decoded.map_err(|error| match error {
         postcard::Error::DeserializeUnexpectedEnd => DecodeError::Truncated,
         _ => DecodeError::Malformed,
     })?;
@@ -71,6 +74,42 @@ pub fn decode_versioned<T: Serialize + de::DeserializeOwned>(
         None => Err(DecodeError::Truncated),
         Some((&found, rest)) if found == version => decode(rest),
         Some((&found, _)) => Err(DecodeError::Version(found)),
+    }
+}
+
+/// Input that yields a limited number of single bytes. Every list item costs at least one, so a long
+/// list of empty items, which would take 24 times its length in memory, is refused.
+struct Rationed<'a> {
+    rest: &'a [u8],
+    single_bytes: usize,
+}
+
+impl<'a> Rationed<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes, single_bytes: (1 << 17) + bytes.len() / 16 }
+    }
+}
+
+impl<'a> postcard::de_flavors::Flavor<'a> for Rationed<'a> {
+    type Remainder = &'a [u8];
+    type Source = &'a [u8];
+
+    fn pop(&mut self) -> postcard::Result<u8> {
+        let left = self.single_bytes.checked_sub(1);
+        self.single_bytes = left.ok_or(postcard::Error::DeserializeBadEncoding)?;
+        self.rest.split_off_first().copied().ok_or(postcard::Error::DeserializeUnexpectedEnd)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.rest.len())
+    }
+
+    fn try_take_n(&mut self, len: usize) -> postcard::Result<&'a [u8]> {
+        self.rest.split_off(..len).ok_or(postcard::Error::DeserializeUnexpectedEnd)
+    }
+
+    fn finalize(self) -> postcard::Result<&'a [u8]> {
+        Ok(self.rest)
     }
 }
 
@@ -166,6 +205,13 @@ mod tests {
         let count = encode(&(usize::MAX >> 1));
         assert_eq!(decode::<Vec<Bytes>>(&count), Err(DecodeError::Truncated));
         assert_eq!(decode::<Bytes>(&count), Err(DecodeError::Truncated));
+    }
+
+    #[test]
+    fn a_flood_of_empty_items_is_refused() {
+        let list = |item: &[u8]| decode::<Vec<Bytes>>(&encode(&vec![Bytes::from(item); 1 << 18]));
+        assert_eq!(list(&[]), Err(DecodeError::Malformed));
+        assert!(list(&[0; 16]).is_ok());
     }
 
     #[test]

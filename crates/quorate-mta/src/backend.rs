@@ -12,7 +12,8 @@ use crate::{Error, Level, Modulus, Mta, Scheme};
 ///
 /// [`Pairing`](crate::Pairing) checks the caller's arguments first: the modulus is served, residues
 /// are below it, and rows are equally long and within the limits. It also retires the pairing on any
-/// [`Error::Peer`]. The back end checks all that comes from the peer, list lengths included.
+/// [`Error::Peer`]. The back end checks all that comes from the peer, list lengths included. A cheating
+/// receiver can make a context repeat, so a reply's secrecy must rest on the sender's own randomness.
 pub(crate) trait Backend: Mta + Sized {
     /// A party's long-term secret, shared by its pairings with all peers.
     type Key: Send + Sync;

@@ -16,7 +16,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// The context of the first MtA from `receiver` to `sender` in `run`. The run's identifier must
-    /// never repeat, and the two identities must differ.
+    /// hold fresh randomness from the receiver at least, and the two identities must differ.
     pub fn new(run: &'a [u8], receiver: &'a [u8], sender: &'a [u8], modulus: &'a Modulus) -> Self {
         Self { run, receiver, sender, modulus, index: 0, link: None }
     }

@@ -69,6 +69,9 @@ pub trait Mta: Send + Sync {
 
     /// Requests products with `count` fresh random inputs, and returns those too. Oblivious
     /// transfer is several times cheaper this way.
+    ///
+    /// Reveal nothing that depends on them until the reply has arrived. The sender must not rely on
+    /// their randomness: a cheating receiver can pick them.
     #[allow(clippy::type_complexity, reason = "an alias would hide the three parts")]
     fn request_random(
         &self,

@@ -1,13 +1,14 @@
 use std::{
+    collections::BTreeMap,
     fmt,
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
 };
 
 use quorate_common::{
-    Bytes,
+    Bytes, Transcript,
     codec::{self, DecodeError},
 };
 use rand_core::CryptoRng;
@@ -16,7 +17,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     Anchor, Context, Error, Input, MAX_BATCH, MAX_REPLIES, Mta, PairingKey, Pending, Reply,
-    Request, Residue,
+    Request, Residue, Scheme,
     backend::{Backend, per_family, with_backend},
     key::AnyKey,
     message::{AnyPending, AnyReply, AnyRequest},
@@ -29,8 +30,8 @@ per_family!(#[derive(Clone)] enum AnyBackend(Arc));
 
 /// One party's half of what two parties set up once. It implements [`Mta`] in both directions.
 ///
-/// A failed check retires the pairing and all its clones, for runs in flight too. Retirement is not
-/// stored: record it durably yourself, and never load that pairing again. Under
+/// A failed check retires every copy of the pairing in this process, for runs in flight too. Retirement
+/// is not stored: record it durably yourself, and never load that pairing again. Under
 /// [`Scheme::Ot`](crate::Scheme::Ot), each further failure would leak more of the pairing's secret.
 #[derive(Clone)]
 pub struct Pairing {
@@ -55,7 +56,9 @@ struct Stored {
 
 impl Pairing {
     pub(crate) fn new(key: PairingKey, id: [u8; 32], inner: AnyBackend) -> Self {
-        Self { key, link: Arc::new(Link { id, retired: AtomicBool::new(false) }), inner }
+        let mut name = Transcript::new("mta pairing half");
+        name.append("key", &key.id).append("id", &id).append("state", &store(key.scheme(), &inner));
+        Self { key, link: Link::shared(name.array("name"), id), inner }
     }
 
     /// A public name that both halves share and no other pairing has.
@@ -68,9 +71,10 @@ impl Pairing {
         &self.key
     }
 
-    /// Refuses every later call, and the results of calls under way.
-    pub fn retire(&self) {
-        self.link.retired.store(true, SeqCst);
+    /// Refuses every later call, and the results of calls under way. Of all who call this, only the
+    /// first gets `true`.
+    pub fn retire(&self) -> bool {
+        !self.link.retired.swap(true, SeqCst)
     }
 
     /// Whether the pairing has been retired.
@@ -81,7 +85,7 @@ impl Pairing {
     /// The pairing, which is secret, after a format version. The [`key`](Self::key) is left out, so
     /// that it is stored once for all peers.
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
-        let state = with_backend!(self.key.scheme(), B => own!(AnyBackend, &self.inner).store());
+        let state = store(self.key.scheme(), &self.inner);
         codec::encode_secret(&(VERSION, Stored { key: self.key.id, id: self.link.id, state }))
     }
 
@@ -102,7 +106,9 @@ impl Pairing {
     /// A copy that shares this pairing's tables but is retired separately.
     #[cfg(feature = "testing")]
     pub(crate) fn detached(&self) -> Self {
-        Self::new(self.key.clone(), self.link.id, self.inner.clone())
+        static COPIES: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+        let id = (COPIES.fetch_add(1, SeqCst) as u128).to_be_bytes();
+        Self::new(PairingKey { id, ..self.key.clone() }, self.link.id, self.inner.clone())
     }
 
     /// Runs one step of an MtA, unless the pairing is retired before it ends.
@@ -124,7 +130,27 @@ impl Pairing {
     }
 }
 
+fn store(scheme: Scheme, inner: &AnyBackend) -> Bytes {
+    with_backend!(scheme, B => own!(AnyBackend, inner).store())
+}
+
 impl Link {
+    /// One standing for all live copies of a half. It may be loaded once for each key that it serves,
+    /// and a cheat must not get a fresh try from each copy.
+    fn shared(name: [u8; 32], id: [u8; 32]) -> Arc<Self> {
+        static LIVE: Mutex<BTreeMap<[u8; 32], Weak<Link>>> = Mutex::new(BTreeMap::new());
+        let mut live = LIVE.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(link) = live.get(&name).and_then(Weak::upgrade) {
+            return link;
+        }
+        if live.len().is_multiple_of(256) {
+            live.retain(|_, link| link.strong_count() > 0);
+        }
+        let link = Arc::new(Self { id, retired: AtomicBool::new(false) });
+        live.insert(name, Arc::downgrade(&link));
+        link
+    }
+
     pub(crate) fn id(&self) -> &[u8] {
         &self.id
     }

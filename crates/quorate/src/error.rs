@@ -20,9 +20,6 @@ pub enum Error {
     /// A stored object is cut short, damaged, of another kind or from a later release.
     #[error("{0}")]
     Stored(String),
-    /// A message was dropped unread, and the run goes on.
-    #[error("a message from {0} was ignored: it has no place in this run")]
-    Ignored(PartyId),
     /// The run has no result yet.
     #[error("the run is still waiting for {}", list(.0))]
     Waiting(Vec<PartyId>),
@@ -147,6 +144,8 @@ pub enum Term {
     Request,
     #[error("the prepared run, the message or the path")]
     Precomputation,
+    #[error("the context that the application gave")]
+    Context,
     #[error("their pairing")]
     Pairing,
 }

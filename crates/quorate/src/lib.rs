@@ -47,6 +47,8 @@ mod share_file;
 mod sharing;
 mod sign;
 mod signature;
+#[cfg(test)]
+mod tests;
 
 pub use curve::Curve;
 pub use derivation::{ExtendedPublicKey, Path};

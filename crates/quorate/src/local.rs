@@ -63,7 +63,8 @@ impl Local {
         committee: Committee,
         scheme: Scheme,
     ) -> Result<Vec<ShareFile>, Error> {
-        let shares = self.each(committee.members(), |me| crate::keygen(curve, committee, me))?;
+        let shares =
+            self.each(committee.members(), |me| crate::keygen(curve, committee, me, &[]))?;
         self.pair(shares, scheme)
     }
 
@@ -106,7 +107,7 @@ impl Local {
         if holders.len() < committee.parties() {
             return self.reshare(files, committee, scheme);
         }
-        let mut shares = self.each(files, |file| crate::refresh(file.share()))?;
+        let mut shares = self.each(files, |file| crate::refresh(file.share(), &[]))?;
         shares.sort_by_key(KeyShare::party);
         self.pair(shares, scheme)
     }
@@ -119,7 +120,7 @@ impl Local {
         scheme: Scheme,
     ) -> Result<Vec<ShareFile>, Error> {
         let dealers = check_quorum(files)?;
-        let plan = Reshare::new(files[0].share().key(), &dealers, committee)?;
+        let plan = Reshare::new(files[0].share().key(), &dealers, committee, &[])?;
         let dealing = files.iter().map(|file| plan.deal(file.share()));
         let receiving = committee.members().into_iter().map(|me| plan.receive(me));
         let shares = self.run(gather(dealing.chain(receiving))?)?;
@@ -134,7 +135,7 @@ impl Local {
             .iter()
             .map(|&me| (me, PairingKey::generate(scheme, curve.order(), rng, &progress)));
         let pairings: Vec<Pairings> =
-            self.each(keys, |(me, key)| crate::pair(&key, curve, me, &members, &progress))?;
+            self.each(keys, |(me, key)| crate::pair(&key, curve, me, &members, &[], &progress))?;
         Ok(shares
             .into_iter()
             .zip(pairings)

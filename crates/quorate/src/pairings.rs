@@ -54,12 +54,12 @@ impl Pairings {
         self.0.iter().map(|(&peer, pairing)| (peer, pairing))
     }
 
-    /// The pairings and their keys, which are secret, after a format version. Whether one is retired
-    /// is not stored.
+    /// The pairings and their keys, which are secret, after a format version. Retired ones are
+    /// left out.
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
         let (mut key_ids, mut stored) =
             (Vec::new(), Stored { keys: Vec::new(), pairings: Vec::new() });
-        for (peer, pairing) in self.iter() {
+        for (peer, pairing) in self.iter().filter(|(_, pairing)| !pairing.is_retired()) {
             let key =
                 key_ids.iter().position(|&id| id == pairing.key().id()).unwrap_or_else(|| {
                     key_ids.push(pairing.key().id());
@@ -102,14 +102,16 @@ impl FromIterator<(PartyId, Pairing)> for Pairings {
 
 /// Starts party `me`'s side of pairing with all other `parties`, who do the same with keys of the
 /// same scheme. [`PairingKey::generate`] makes `key` for [`curve.order()`](Curve::order).
+/// `context` is as for [`keygen`](crate::keygen).
 pub fn pair(
     key: &PairingKey,
     curve: Curve,
     me: PartyId,
     parties: &[PartyId],
+    context: &[u8],
     progress: &Progress,
 ) -> Result<Session<Pairings>, Error> {
-    start(key, curve, me, parties, progress, system_rng()?)
+    start(key, curve, me, parties, context, progress, system_rng()?)
 }
 
 pub(crate) fn start(
@@ -117,6 +119,7 @@ pub(crate) fn start(
     curve: Curve,
     me: PartyId,
     parties: &[PartyId],
+    context: &[u8],
     progress: &Progress,
     rng: Generator,
 ) -> Result<Session<Pairings>, Error> {
@@ -129,7 +132,8 @@ pub(crate) fn start(
     }
     let mut scheme = Transcript::new("scheme");
     scheme.append("name", key.scheme().name().as_bytes());
-    let terms = Terms::new("pair", curve, me, &parties).with(Term::Protocol, &scheme);
+    let terms =
+        Terms::new("pair", curve, me, &parties).with(Term::Protocol, &scheme).with_context(context);
     let (key, progress) = (key.clone(), progress.clone());
     Session::start(terms.allowing(SETUP_MESSAGE_LEN), rng, |mb, rng| run(mb, key, progress, rng))
 }
@@ -161,7 +165,7 @@ async fn run(
         let (mut setups, mut messages, mut done) = (Vec::new(), ByParty::new(), ByParty::new());
         for (peer, step) in steps {
             match step {
-                SetupStep::Done(pairing) => _ = done.insert(peer, pairing),
+                SetupStep::Done(pairing) => done.insert(peer, pairing),
                 SetupStep::Continue(setup, message) => {
                     setups.push((peer, setup));
                     messages.insert(peer, message);
@@ -169,8 +173,12 @@ async fn run(
             }
         }
         if setups.is_empty() {
-            // Nobody keeps a pairing whose other half was refused.
-            mb.broadcast(()).await?;
+            // Nobody keeps a pairing whose other half was refused, or came out differently.
+            let id = |peer: &PartyId| Bytes::from(Pairing::id(&done[peer]));
+            let theirs =
+                mb.scatter(mb.peers().iter().map(|peer| (*peer, id(peer))).collect()).await?;
+            Check::Disagreement(Term::Pairing)
+                .require(theirs.iter().all(|(peer, theirs)| *theirs == id(peer)))?;
             return Ok(Pairings(done));
         }
         let heard = mb.scatter(messages).await?;

@@ -52,6 +52,8 @@ impl<C: Ec, const N: usize> Relation<C, N> {
             if *base == Point::generator() { Point::base(mask) } else { *base * mask }
         };
         let e = self.challenge(site, |equation| equation.terms(&masks).map(term).sum());
+        #[cfg(test)]
+        let e = crate::tests::cheats::spoil_proof(e);
         let z = masks.iter().zip(witnesses).map(|(mask, witness)| mask + &e * witness).collect();
         Proof { e, z }
     }

@@ -1,8 +1,8 @@
 //! Rounds: framing, strict decoding, the run's identifier, agreement on terms, and echo broadcast.
 //!
 //! Each party's first message carries a fresh nonce, so no round is spent on them. Every message
-//! carries a *seal*. In round 1 it has a tag for each term; later it is an echo, a hash of the terms,
-//! all nonces and all broadcasts so far. Seals are checked before any body is read, so a party is
+//! carries a *seal*. In round 1 it has a short hint for each term, then a tag over them all. Later it is
+//! an echo: a hash of the terms, all nonces and all broadcasts so far. Seals are checked before any body is read, so a party is
 //! blamed only for a message that it made from the same view as ours.
 
 use std::{future::poll_fn, task::Poll};
@@ -17,9 +17,8 @@ use super::{
 };
 use crate::{Check, Error, PartyId, Term, by_party::ByParty};
 
-/// A tag only names a disagreement: the terms enter every proof and echo in full. It is salted with
-/// its sender's nonce, so nobody can prepare terms whose tags collide.
-const TAG_LEN: usize = 4;
+/// A hint only names a disagreement. The tag that follows the hints is what detects one.
+const HINT_LEN: usize = 2;
 
 /// With one peer there is no second view to tell apart, and an echo only spots a stray message.
 const TWO_PARTY_ECHO_LEN: usize = 8;
@@ -249,12 +248,18 @@ impl Mailbox {
         }
         let mut salt = addressed(Transcript::new("tag"));
         salt.append("nonce", &self.nonces[&from]);
-        let len = if self.terms.resumed { full_len } else { TAG_LEN };
         let pairing = self.terms.pairings.get(if from == self.me() { &to } else { &from });
         let shared = self.terms.shared.iter().map(|(term, value)| (*term, value));
-        let tag = |(term, value): (Term, &Vec<u8>)| {
-            (Check::Disagreement(term), salt.clone().append("term", value).bytes("tag", len))
-        };
-        shared.chain(pairing.map(|id| (Term::Pairing, id))).map(tag).collect()
+        let mut parts = Vec::new();
+        for (term, value) in shared.chain(pairing.map(|id| (Term::Pairing, id))) {
+            parts.push((
+                Check::Disagreement(term),
+                salt.append("term", value).bytes("hint", HINT_LEN),
+            ));
+        }
+        // Under a fresh nonce a cheat needs a second preimage. A resumed run has none.
+        let len = if self.terms.resumed { full_len } else { full_len / 2 };
+        parts.push((parts[0].0, salt.bytes("tag", len)));
+        parts
     }
 }

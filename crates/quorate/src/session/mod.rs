@@ -73,8 +73,8 @@ impl<T> Session<T> {
     /// Takes a message, and does all the work that it makes possible. `from` must be who the channel
     /// says sent it.
     ///
-    /// Any error but [`Error::Ignored`] ends the run. Only a party's first message for each round is
-    /// read.
+    /// An error ends the run. Only a party's first message for each round is read; a stranger's
+    /// message, or one that is more than a round early, is dropped.
     pub fn receive(&mut self, from: PartyId, bytes: &[u8]) -> Result<(), Error> {
         if let State::Ended(result) = self.state_mut() {
             return result.as_ref().map(drop).map_err(Error::clone);
@@ -82,7 +82,6 @@ impl<T> Session<T> {
         let delivered = self.post.lock().deliver(from, bytes);
         match delivered {
             Ok(()) => self.advance(),
-            Err(ignored @ Error::Ignored(_)) => Err(ignored),
             Err(fatal) => self.end(Err(fatal)),
         }
     }
@@ -92,16 +91,25 @@ impl<T> Session<T> {
         self.post.lock().awaiting()
     }
 
+    /// The longest message that this run accepts, so that a transport can refuse a longer one unread.
+    pub fn max_message_len(&self) -> usize {
+        self.post.lock().max_len
+    }
+
     /// Whether the run has ended, well or badly.
     pub fn is_finished(&self) -> bool {
         matches!(*self.state.lock().unwrap_or_else(PoisonError::into_inner), State::Ended(_))
     }
 
-    /// The result, or [`Error::Waiting`] if the run has not ended.
-    pub fn finish(self) -> Result<T, Error> {
-        let awaiting = self.awaiting();
+    /// The result, or [`Error::Waiting`] if the run has not ended. Take the last
+    /// [`outgoing`](Self::outgoing) messages first: the other parties cannot finish without them.
+    pub fn finish(mut self) -> Result<T, Error> {
+        let (awaiting, unsent) = (self.awaiting(), self.outgoing());
         match self.state.into_inner().unwrap_or_else(PoisonError::into_inner) {
             State::Running(_) => Err(Error::Waiting(awaiting)),
+            State::Ended(Ok(_)) if !unsent.is_empty() => {
+                Err(Error::Input("the run's last messages were never taken for sending".into()))
+            }
             State::Ended(result) => result,
         }
     }

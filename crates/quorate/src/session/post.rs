@@ -57,7 +57,7 @@ impl SharedPost {
 
 pub(super) struct Post {
     peers: Vec<PartyId>,
-    max_len: usize,
+    pub(super) max_len: usize,
     /// The latest round that the protocol has waited for.
     round: u8,
     waiting: bool,
@@ -68,7 +68,7 @@ pub(super) struct Post {
 impl Post {
     pub(super) fn deliver(&mut self, from: PartyId, bytes: &[u8]) -> Result<(), Error> {
         if !self.peers.contains(&from) {
-            return Err(Error::Ignored(from));
+            return Ok(());
         }
         Check::Size.require_of(from, bytes.len() <= self.max_len)?;
         let round = match *bytes {
@@ -77,10 +77,8 @@ impl Post {
             _ => return Err(Check::Encoding.blame(from)),
         };
         // No honest peer is more than a round ahead, so at most two messages of each are kept.
-        match round.checked_sub(self.round) {
-            None => {}
-            Some(0 | 1) => _ = self.inbox.entry((round, from)).or_insert_with(|| bytes.into()),
-            Some(_) => return Err(Error::Ignored(from)),
+        if matches!(round.checked_sub(self.round), Some(0 | 1)) {
+            self.inbox.entry((round, from)).or_insert_with(|| bytes.into());
         }
         Ok(())
     }

@@ -55,6 +55,10 @@ impl Terms {
         self
     }
 
+    pub(crate) fn with_context(self, context: &[u8]) -> Self {
+        self.with(Term::Context, Transcript::new("context").append("context", context))
+    }
+
     pub(crate) fn with_key(self, key: &KeyInfo) -> Self {
         let public_key = key.public_key().as_bytes();
         self.with(Term::Key, Transcript::new("key").append("public key", public_key))

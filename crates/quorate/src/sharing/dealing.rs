@@ -5,7 +5,7 @@
 //! the last two, a member works out each constant's point itself, so a dealer who shares anything
 //! else fails the check of its shares.
 
-use quorate_common::{Bytes, Generator};
+use quorate_common::{Bytes, Generator, Transcript};
 use rand_core::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -42,12 +42,15 @@ struct Dealing<C: Ec> {
     higher: Vec<Point<C>>,
 }
 
+/// A dealing's opening and, for a new key, a proof of its constant. The proof comes now rather than
+/// inside the commitment, so that it is bound to every party's nonce.
+type Opened<C> = (Opening<Dealing<C>>, Option<Proof<C>>);
+
 /// A dealer's part of a new key.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]
 struct Fresh<C: Ec> {
     constant: Point<C>,
-    proof: Proof<C>,
     chain_entropy: Bytes,
 }
 
@@ -76,11 +79,21 @@ impl<C: Ec> Plan<C> {
         let (commitments, half_commitments) = mb.exchange(commitment, half_commitments).await?;
 
         // Round 2: open, and send each member its share.
-        let share_for = |party: PartyId| Some(polynomial.as_ref()?.evaluate(party));
-        let private = halves.iter().map(|(&peer, half)| {
-            (peer, (share_for(peer).filter(|_| !peer.is_dealer()), half.clone()))
+        let share_for = |party: PartyId| {
+            Some(polynomial.as_ref().filter(|_| !party.is_dealer())?.evaluate(party))
+        };
+        let private = halves.iter().map(|(&peer, half)| (peer, (share_for(peer), half.clone())));
+        let opened = opening.zip(polynomial.as_ref()).map(|(opening, f)| {
+            let relation =
+                opening.own_value().fresh.as_ref().map(|fresh| Relation::logarithm(fresh.constant));
+            (
+                opening,
+                relation.map(|relation| {
+                    relation.prove(&mb.site(me, "constant", 0), [f.constant()], rng)
+                }),
+            )
         });
-        let (openings, private) = mb.exchange(opening, private.collect()).await?;
+        let (openings, private) = mb.exchange(opened, private.collect()).await?;
 
         // Check every dealing and, as a member, every share and seed.
         let mut coefficients = match &self.kept {
@@ -94,8 +107,8 @@ impl<C: Ec> Plan<C> {
                 Check::Encoding.require_of(party, share.is_none())?;
                 continue;
             };
-            if !me.is_dealer() {
-                let share = share.ok_or(Check::Encoding.blame(party))?;
+            Check::Encoding.require_of(party, share.is_none() == me.is_dealer())?;
+            if let Some(share) = share {
                 let expected = evaluate_in_exponent(&points, me);
                 Check::Share.require_of(party, Point::base(&share) == expected)?;
                 secret += share;
@@ -109,9 +122,14 @@ impl<C: Ec> Plan<C> {
                 (Some(ours), Some(commitment), Some(theirs)) => {
                     let site = mb.early_site(peer, "seed", me.number());
                     let theirs = theirs.open(C::CURVE, &site, commitment, peer)?;
-                    Check::Length.require_of(peer, theirs.len() == SEED_LEN)?;
-                    let joined = ours.own_value().iter().zip(theirs.iter()).map(|(a, b)| a ^ b);
-                    seeds.insert(peer, joined.collect::<Vec<_>>().into());
+                    let both = if me < peer {
+                        [ours.own_value(), theirs]
+                    } else {
+                        [theirs, ours.own_value()]
+                    };
+                    let joined =
+                        Transcript::new("seed").append_list("halves", both).bytes("seed", SEED_LEN);
+                    seeds.insert(peer, joined.into());
                 }
                 _ => return Err(Check::Encoding.blame(peer)),
             }
@@ -132,10 +150,7 @@ impl<C: Ec> Plan<C> {
         let site = mb.early_site(mb.me(), "dealing", 0);
         let mut higher = polynomial.commit();
         let constant = higher.remove(0);
-        let fresh = self.previous.is_none().then(|| {
-            let proof = Relation::logarithm(constant).prove(&site, [polynomial.constant()], rng);
-            Fresh { constant, proof, chain_entropy: seed(rng) }
-        });
+        let fresh = self.previous.is_none().then(|| Fresh { constant, chain_entropy: seed(rng) });
         Opening::commit(C::CURVE, &site, Dealing { fresh, higher }, rng)
     }
 
@@ -145,22 +160,26 @@ impl<C: Ec> Plan<C> {
         mb: &Mailbox,
         party: PartyId,
         commitment: &Option<Commitment>,
-        opening: &Option<Opening<Dealing<C>>>,
+        opened: &Option<Opened<C>>,
     ) -> Result<Option<Vec<Point<C>>>, Error> {
         let site = mb.early_site(party, "dealing", 0);
-        let (known, dealing) = match (self.dealers.get(&party), commitment, opening) {
+        let (known, dealing, proof) = match (self.dealers.get(&party), commitment, opened) {
             (None, None, None) => return Ok(None),
-            (Some(known), Some(commitment), Some(opening)) => {
-                (known, opening.open(C::CURVE, &site, commitment, party)?)
+            (Some(known), Some(commitment), Some((opening, proof))) => {
+                (known, opening.open(C::CURVE, &site, commitment, party)?, proof)
             }
             _ => return Err(Check::Encoding.blame(party)),
         };
         // One coefficient too many would silently raise the quorum.
         Check::Length.require_of(party, dealing.higher.len() + 1 == self.committee.quorum())?;
-        let constant = match (known, &dealing.fresh) {
-            (Some(constant), None) => *constant,
-            (None, Some(fresh)) => {
-                Relation::logarithm(fresh.constant).verify(&site, &fresh.proof, party)?;
+        let constant = match (known, &dealing.fresh, proof) {
+            (Some(constant), None, None) => *constant,
+            (None, Some(fresh), Some(proof)) => {
+                Relation::logarithm(fresh.constant).verify(
+                    &mb.site(party, "constant", 0),
+                    proof,
+                    party,
+                )?;
                 fresh.constant
             }
             _ => return Err(Check::Encoding.blame(party)),

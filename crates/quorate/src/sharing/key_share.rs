@@ -196,6 +196,12 @@ impl KeyShare {
         Scalar::from_bytes(&self.0.secret).expect("checked when the share was made")
     }
 
+    /// The share that a cheat pretends to hold.
+    #[cfg(test)]
+    pub(crate) fn with_secret<C: Ec>(&self, secret: &Scalar<C>) -> Self {
+        Self::new(self.key().clone(), self.party(), secret.to_bytes(), self.0.seeds.clone())
+    }
+
     /// This party's term of a sharing of zero among `parties`, fresh for each `site`.
     pub(crate) fn zero_share<C: Ec>(&self, parties: &[PartyId], site: &Transcript) -> Scalar<C> {
         let term = |peer: &PartyId| {

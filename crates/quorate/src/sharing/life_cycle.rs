@@ -12,27 +12,35 @@ use crate::{
 /// Starts party `me`'s side of making a new key, with no dealer. All members take part, for three
 /// rounds.
 ///
+/// `context` is whatever else the parties must agree on, such as their real identities and the
+/// request that they are acting on. It is bound into every proof, and may be empty or repeat.
+///
 /// A cheat can make the run fail for some members and end well for others. Use the key only once
 /// every member has stored its share.
-pub fn keygen(curve: Curve, committee: Committee, me: PartyId) -> Result<Session<KeyShare>, Error> {
+pub fn keygen(
+    curve: Curve,
+    committee: Committee,
+    me: PartyId,
+    context: &[u8],
+) -> Result<Session<KeyShare>, Error> {
     committee.check_member(me)?;
     with_curve!(curve, C => {
         let mut rng = system_rng()?;
         let polynomial = Polynomial::sharing(Scalar::random(&mut rng), committee.quorum(), &mut rng);
-        Plan::<C>::keygen(committee, me, polynomial, rng)
+        Plan::<C>::keygen(committee, me, context, polynomial, rng)
     })
 }
 
 /// Starts this party's side of replacing all shares and seeds, under the same public key. All
-/// members take part. Without one of them, use a [`Reshare`].
+/// members take part. Without one of them, use a [`Reshare`]. `context` is as for [`keygen`].
 ///
 /// A cheat can make the run fail for some members and end well for others. **Keep the old share
 /// until every member has stored its new one.** Then erase it, and set up new
 /// [`Pairings`](crate::Pairings): old ones with a recorded run give a share away.
-pub fn refresh(share: &KeyShare) -> Result<Session<KeyShare>, Error> {
+pub fn refresh(share: &KeyShare, context: &[u8]) -> Result<Session<KeyShare>, Error> {
     with_curve!(share.key().curve(), C => {
         let (quorum, mut rng) = (share.key().committee().quorum(), system_rng()?);
-        Plan::<C>::refresh(share, Polynomial::sharing(Scalar::small(0), quorum, &mut rng), rng)
+        Plan::<C>::refresh(share, context, Polynomial::sharing(Scalar::small(0), quorum, &mut rng), rng)
     })
 }
 
@@ -46,13 +54,21 @@ pub struct Reshare {
     key: KeyInfo,
     dealers: Vec<PartyId>,
     committee: Committee,
+    context: Vec<u8>,
 }
 
 impl Reshare {
     /// Plans to hand `key` from its holders `dealers` to `committee`. A new member must get `key`
     /// from a source that it trusts, since it will accept shares of whatever key that is.
-    pub fn new(key: &KeyInfo, dealers: &[PartyId], committee: Committee) -> Result<Self, Error> {
-        Ok(Self { key: key.clone(), dealers: key.committee().check_quorum(dealers)?, committee })
+    /// `context` is as for [`keygen`].
+    pub fn new(
+        key: &KeyInfo,
+        dealers: &[PartyId],
+        committee: Committee,
+        context: &[u8],
+    ) -> Result<Self, Error> {
+        let dealers = key.committee().check_quorum(dealers)?;
+        Ok(Self { key: key.clone(), dealers, committee, context: context.to_vec() })
     }
 
     /// Starts an old holder's side. Its result is `None`.
@@ -92,7 +108,9 @@ impl Reshare {
             previous: Some(self.key.clone()),
             kept: None,
         };
-        Session::start(plan.terms("reshare", me), rng, |mb, rng| plan.run(mb, polynomial, rng))
+        Session::start(plan.terms("reshare", me, &self.context), rng, |mb, rng| {
+            plan.run(mb, polynomial, rng)
+        })
     }
 }
 
@@ -100,22 +118,31 @@ impl<C: Ec> Plan<C> {
     pub(crate) fn keygen(
         committee: Committee,
         me: PartyId,
+        context: &[u8],
         polynomial: Polynomial<C>,
         rng: Generator,
     ) -> Result<Session<KeyShare>, Error> {
         let dealers = committee.members().into_iter().map(|member| (member, None)).collect();
-        Self { committee, dealers, previous: None, kept: None }.start("keygen", me, polynomial, rng)
+        Self { committee, dealers, previous: None, kept: None }
+            .start("keygen", me, context, polynomial, rng)
     }
 
     pub(crate) fn refresh(
         share: &KeyShare,
+        context: &[u8],
         polynomial: Polynomial<C>,
         rng: Generator,
     ) -> Result<Session<KeyShare>, Error> {
         let (committee, zero) = (share.key().committee(), Some(Point::identity()));
         let dealers = committee.members().into_iter().map(|member| (member, zero)).collect();
         let (previous, kept) = (Some(share.key().clone()), Some(share.clone()));
-        Self { committee, dealers, previous, kept }.start("refresh", share.party(), polynomial, rng)
+        Self { committee, dealers, previous, kept }.start(
+            "refresh",
+            share.party(),
+            context,
+            polynomial,
+            rng,
+        )
     }
 
     /// Starts a party that is both dealer and member.
@@ -123,21 +150,22 @@ impl<C: Ec> Plan<C> {
         self,
         name: &str,
         me: PartyId,
+        context: &[u8],
         polynomial: Polynomial<C>,
         rng: Generator,
     ) -> Result<Session<KeyShare>, Error> {
-        Session::start(self.terms(name, me), rng, |mb, rng| async move {
+        Session::start(self.terms(name, me, context), rng, |mb, rng| async move {
             Ok(self.run(mb, Some(polynomial), rng).await?.expect("a member gets a share"))
         })
     }
 
-    fn terms(&self, name: &str, me: PartyId) -> Terms {
+    fn terms(&self, name: &str, me: PartyId, context: &[u8]) -> Terms {
         let mut parties = self.committee.members();
         parties.extend(self.dealers.parties().iter().filter(|dealer| dealer.is_dealer()));
         let mut committee = Transcript::new("committee");
         committee.append("shape", &self.committee.to_bytes());
         let terms = Terms::new(name, C::CURVE, me, &parties);
         let terms = self.previous.iter().fold(terms, Terms::with_key);
-        terms.with(Term::Protocol, &committee)
+        terms.with(Term::Protocol, &committee).with_context(context)
     }
 }

@@ -95,9 +95,7 @@ async fn bob<C: Ec, M: Link>(
     // A wrong product shows only here, and whether it shows can depend on Bob's secrets.
     let verified: Vec<_> =
         candidates.iter().zip(jobs).map(|((s, nonce), job)| nonce.signature(&job.m, s)).collect();
-    links.check_standing()?;
-    let signatures =
-        verified.into_iter().collect::<Option<_>>().ok_or(Check::Signature.retire(alice))?;
+    let signatures = links.verdict(alice, Check::Signature, verified.into_iter().collect())?;
     mb.send(&candidates.iter().map(|(s, _)| s).collect::<Vec<_>>());
     Ok(signatures)
 }

@@ -23,6 +23,10 @@ use crate::{
     session::Mailbox,
 };
 
+/// `ψ = φ − χ` goes to every peer before its reply comes, so colluders learn the differences of their
+/// `χ`. The cheaper request for a random input is shown to bear that for two of them, and no more.
+const MOST_SIGNERS_WITH_RANDOM_REQUESTS: usize = 3;
+
 /// One signer's state for one signature, until the nonce is revealed.
 pub(super) struct Hidden<C: Ec> {
     /// `(k_i, x_i)`.
@@ -118,7 +122,7 @@ impl<C: Ec> Rest<C> for Hidden<C> {
     ) -> Result<Signature, Error> {
         let checks = self.peers.iter().map(|(&peer, with)| (peer, with.check.clone())).collect();
         let (reveals, checks) = mb.exchange(self.reveal.clone(), checks).await?;
-        let revealed = self.check(&reveals, &checks, &job.key)?;
+        let revealed = self.check(links, &reveals, &checks, &job.key)?;
         Ok(round_3(links, mb, vec![revealed], &[job]).await?.swap_remove(0))
     }
 }
@@ -164,7 +168,13 @@ async fn round_1<C: Ec, M: Link>(
     let peers = mb.peers().iter().map(|&peer| (peer, ()));
     let (requests, (pending, all_chi)): (ByParty<_>, (ByParty<_>, ByParty<_>)) =
         seat.links.each::<C, _, _, _>(mb, peers, rng, |pair, (), rng| {
-            let ((request, pending), chi) = pair.request_random(count, rng)?;
+            let ((request, pending), chi) =
+                if seat.signers.len() <= MOST_SIGNERS_WITH_RANDOM_REQUESTS {
+                    pair.request_random(count, rng)?
+                } else {
+                    let chi: Vec<_> = (0..count).map(|_| Scalar::random(rng)).collect();
+                    (pair.request(&chi, rng)?, chi)
+                };
             Ok(((pair.peer, request), ((pair.peer, pending), (pair.peer, chi))))
         })?;
     let (commitments, requests) = mb.exchange_items(commitments, requests).await?;
@@ -222,7 +232,7 @@ async fn rounds_1_and_2<C: Ec, M: Link>(
     let checks = by_item(keys.len(), checks)?;
     take_replies(seat, mb, &mut items, pending, &replies, rng)?;
     gather(parallel::map(items.into_iter().enumerate(), |(item, hidden)| {
-        hidden.check(&reveals[item], &checks[item], keys[item])
+        hidden.check(&seat.links, &reveals[item], &checks[item], keys[item])
     }))
 }
 
@@ -248,6 +258,7 @@ impl<C: Ec> Hidden<C> {
     /// The checks that come before round 3, and the values of it that need no message.
     fn check(
         self,
+        links: &Links<impl Link>,
         reveals: &ByParty<Reveal<C>>,
         checks: &ByParty<PairCheck<C>>,
         key: &ChildKey<C>,
@@ -259,11 +270,8 @@ impl<C: Ec> Hidden<C> {
             let nonce = *nonce.open(C::CURVE, &with.site, &with.commitment, peer)?;
             let holds =
                 |i: usize, point: Point<C>| point * &with.chi - gamma[i] == Point::base(&with.d[i]);
-            if holds(0, nonce) & holds(1, *public_share) {
-                Ok(nonce)
-            } else {
-                Err(Check::Consistency.retire(peer))
-            }
+            let consistent = holds(0, nonce) & holds(1, *public_share);
+            links.verdict(peer, Check::Consistency, consistent.then_some(nonce))
         }))?;
         let public_shares = reveals.values().map(|reveal| reveal.public_share);
         Check::PublicShares.require(public_shares.sum::<Point<C>>() == self.root_key)?;
@@ -294,11 +302,12 @@ async fn round_3<C: Ec, M: Link>(
     let shares = mb.broadcast_items(shares).await?;
 
     // Output.
-    let assemble = |((shares, nonce), job): ((&ByParty<Share<C>>, &Nonce<C>), &Job<C>)| {
+    let assemble = |(item, job): (usize, &Job<C>)| {
+        let (shares, nonce) = (&shares[item], &nonces[item]);
         Check::Nonce.require(shares.values().all(|share| share.nonce == nonce.point))?;
         let u: Scalar<C> = shares.values().map(|share| &share.u).sum();
         let w: Scalar<C> = shares.values().map(|share| &share.w).sum();
         nonce.signature(&job.m, &(w * u.invert()?)).ok_or(Check::Signature.abort())
     };
-    shares.iter().zip(&nonces).zip(jobs).map(assemble).collect()
+    jobs.iter().enumerate().map(assemble).collect()
 }

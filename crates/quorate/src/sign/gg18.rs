@@ -80,10 +80,10 @@ pub(super) async fn sign<C: Ec, M: Link>(
     // 5E: only now does s_i leave.
     seat.links.check_standing()?;
     let all_s = mb.broadcast_items(all_s).await?;
-    let assemble = |((all_s, nonce), job): ((&ByParty<Scalar<C>>, &Nonce<C>), &Job<C>)| {
-        nonce.signature(&job.m, &all_s.values().sum()).ok_or(Check::Signature.abort())
+    let assemble = |(item, job): (usize, &Job<C>)| {
+        nonces[item].signature(&job.m, &all_s[item].values().sum()).ok_or(Check::Signature.abort())
     };
-    all_s.iter().zip(&nonces).zip(jobs).map(assemble).collect()
+    jobs.iter().enumerate().map(assemble).collect()
 }
 
 /// Phases 5A to 5D: a blinded check that the `s_i` add up to a valid signature.

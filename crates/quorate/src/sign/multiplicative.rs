@@ -30,6 +30,8 @@ const VERSION: u8 = 1;
 pub struct MultiplicativeShare {
     party: PartyId,
     secret: Bytes,
+    /// The peer's factor times `G`, by which a stored secret is checked.
+    theirs: PublicKey,
     public_key: PublicKey,
 }
 
@@ -38,13 +40,15 @@ struct Stored {
     curve: Curve,
     party: u8,
     secret: Bytes,
+    theirs: Bytes,
     public_key: Bytes,
 }
 
 impl MultiplicativeShare {
-    /// Starts the side of party `me`, 1 or 2, in making a key. It takes three messages.
-    pub fn keygen(curve: Curve, me: PartyId) -> Result<Session<Self>, Error> {
-        with_curve!(curve, C => Self::start_keygen::<C>(me, system_rng()?))
+    /// Starts the side of party `me`, 1 or 2, in making a key. It takes three messages. `context`
+    /// is as for [`keygen`](crate::keygen).
+    pub fn keygen(curve: Curve, me: PartyId, context: &[u8]) -> Result<Session<Self>, Error> {
+        with_curve!(curve, C => Self::start_keygen::<C>(me, context, system_rng()?))
     }
 
     /// Whose share this is.
@@ -72,28 +76,42 @@ impl MultiplicativeShare {
     pub fn to_bytes(&self) -> Zeroizing<Vec<u8>> {
         let (curve, [_, party]) = (self.public_key.curve(), self.party.to_bytes());
         let (secret, public_key) = (self.secret.clone(), self.public_key.as_bytes().into());
-        codec::encode_secret(&(VERSION, Stored { curve, party, secret, public_key }))
+        let theirs = self.theirs.as_bytes().into();
+        codec::encode_secret(&(VERSION, Stored { curve, party, secret, theirs, public_key }))
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let read = |Stored { curve, party, secret, public_key }| {
-            with_curve!(curve, C => Scalar::<C>::from_bytes(&secret).map(drop))?;
+        let read = |Stored { curve, party, secret, theirs, public_key }| {
             let party = both().into_iter().find(|member| member.number() == party.into())?;
-            Some(Self {
-                party,
-                secret,
-                public_key: PublicKey::from_bytes(curve, &public_key).ok()?,
-            })
+            let share = with_curve!(curve, C => {
+                let x = Scalar::<C>::from_bytes(&secret).filter(|x| !x.is_zero())?;
+                Self::new(party, &x, Point::from_bytes(&theirs)?)
+            });
+            (*share.public_key.as_bytes() == *public_key).then_some(share)
         };
         codec::decode_versioned(VERSION, bytes)
             .and_then(|stored| read(stored).ok_or(DecodeError::Malformed))
             .map_err(Error::reading("multiplicative share"))
     }
 
-    pub(crate) fn start_keygen<C: Ec>(me: PartyId, rng: Generator) -> Result<Session<Self>, Error> {
+    fn new<C: Ec>(party: PartyId, x: &Scalar<C>, theirs: Point<C>) -> Self {
+        let (public_key, theirs) =
+            (PublicKey::from_point(theirs * x), PublicKey::from_point(theirs));
+        Self { party, secret: x.to_bytes(), theirs, public_key }
+    }
+
+    pub(crate) fn start_keygen<C: Ec>(
+        me: PartyId,
+        context: &[u8],
+        rng: Generator,
+    ) -> Result<Session<Self>, Error> {
         Committee::new(2, 2)?.check_member(me)?;
-        Session::start(Terms::new("dkls18 keygen", C::CURVE, me, &both()), rng, keygen::<C>)
+        Session::start(
+            Terms::new("dkls18 keygen", C::CURVE, me, &both()).with_context(context),
+            rng,
+            keygen::<C>,
+        )
     }
 
     pub(crate) fn start_signing<C: Ec>(
@@ -117,7 +135,7 @@ impl MultiplicativeShare {
                 Transcript::new("key").append("public key", self.public_key.as_bytes()),
             )
             .with(Term::Request, &describe(requests));
-        links.clone().start(links.terms(terms, jobs.len())?, rng, |mut mb, mut rng| async move {
+        Session::start(links.terms(terms, jobs.len())?, rng, |mut mb, mut rng| async move {
             dkls18::sign(&links, key, &mut mb, &jobs, &mut rng).await
         })
     }
@@ -131,34 +149,32 @@ fn both() -> Vec<PartyId> {
     Committee::new(2, 2).expect("2-of-2 is a committee").members()
 }
 
-/// Alice commits to `X_A` with its proof, Bob sends `X_B` with its proof, and Alice opens.
+/// Alice commits to `X_A`, Bob sends `X_B` with its proof, and Alice opens with hers.
 async fn keygen<C: Ec>(mut mb: Mailbox, mut rng: Generator) -> Result<MultiplicativeShare, Error> {
     let (me, peer, x) = (mb.me(), mb.peer(), Scalar::<C>::random(&mut rng));
     let own = Point::base(&x).normalized();
-    let mut proved =
-        |site: &Transcript| (own, Relation::logarithm(own).prove(site, [&x], &mut rng));
-    let verified = |site: &Transcript, (point, proof): &(Point<C>, Proof<C>)| {
-        Relation::logarithm(*point).verify(site, proof, peer).map(|()| *point)
+    let prove = |mb: &Mailbox, rng: &mut Generator| {
+        Relation::logarithm(own).prove(&mb.site(me, "x", 0), [&x], rng)
     };
-    let theirs = if me < peer {
-        let site = mb.early_site(me, "X", 0);
-        let (commitment, opening) = Opening::commit(C::CURVE, &site, proved(&site), &mut rng);
+    let verify = |mb: &Mailbox, point, proof: &Proof<C>| {
+        Relation::logarithm(point).verify(&mb.site(peer, "x", 0), proof, peer)
+    };
+    if me < peer {
+        let (commitment, opening) =
+            Opening::commit(C::CURVE, &mb.early_site(me, "X", 0), own, &mut rng);
         mb.send(&commitment);
-        let bob = mb.receive().await?;
-        let bob = verified(&mb.site(peer, "X", 0), &bob)?;
-        mb.send(&opening);
-        bob
+        let (bob, proof) = mb.receive().await?;
+        verify(&mb, bob, &proof)?;
+        mb.send(&(opening, prove(&mb, &mut rng)));
+        Ok(MultiplicativeShare::new(me, &x, bob))
     } else {
         let commitment = mb.receive().await?;
-        mb.send(&proved(&mb.site(me, "X", 0)));
-        let (opening, site): (Opening<_>, _) = (mb.receive().await?, mb.early_site(peer, "X", 0));
-        verified(&site, opening.open(C::CURVE, &site, &commitment, peer)?)?
-    };
-    Ok(MultiplicativeShare {
-        party: me,
-        secret: x.to_bytes(),
-        public_key: PublicKey::from_point(theirs * &x),
-    })
+        mb.send(&(own, prove(&mb, &mut rng)));
+        let (opening, proof): (Opening<_>, _) = mb.receive().await?;
+        let alice = *opening.open(C::CURVE, &mb.early_site(peer, "X", 0), &commitment, peer)?;
+        verify(&mb, alice, &proof)?;
+        Ok(MultiplicativeShare::new(me, &x, alice))
+    }
 }
 
 impl fmt::Debug for MultiplicativeShare {

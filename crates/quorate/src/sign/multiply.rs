@@ -14,7 +14,8 @@ use crate::{
 /// An [`Mta`] that can be retired. Tests put cheats behind it.
 pub(crate) trait Link: Mta + Clone + 'static {
     fn id(&self) -> &[u8];
-    fn retire(&self);
+    /// True for the first caller only.
+    fn retire(&self) -> bool;
     fn is_retired(&self) -> bool;
 }
 
@@ -23,8 +24,8 @@ impl Link for Pairing {
         self.id()
     }
 
-    fn retire(&self) {
-        self.retire();
+    fn retire(&self) -> bool {
+        self.retire()
     }
 
     fn is_retired(&self) -> bool {

@@ -56,7 +56,8 @@ impl<Input, Output> Held<Input, Output> {
                 let job = job(input, &mut purpose)?;
                 purpose.append_value("tweak", &job.key.tweak).append_value("key", &job.key.point);
                 let terms = Terms::resumed(&purpose, C::CURVE, seat.share.party(), &seat.signers);
-                seat.links.clone().start(terms, rng, |mut mb, _| async move {
+                seat.links.check_standing()?;
+                Session::start(terms, rng, |mut mb, _| async move {
                     state.finish(&seat.links, &mut mb, job).await
                 })
             };
@@ -69,7 +70,6 @@ impl<Input, Output> Held<Input, Output> {
             let problem = "this was precomputed for another key, epoch, set of signers or pairings";
             return Err(Error::Input(problem.into()));
         }
-        signer.check_standing()?;
         (self.resume)(input, system_rng()?)
     }
 }

@@ -10,7 +10,7 @@ use super::{
     xax21,
 };
 use crate::{
-    Error, KeyShare, PartyId, Path, Request, Session, Signature, Term,
+    Check, Error, KeyShare, PartyId, Path, Request, Session, Signature, Term,
     by_party::ByParty,
     error::gather,
     math::{Ec, Point, Scalar, evaluate_in_exponent, lagrange},
@@ -50,29 +50,20 @@ impl<M: Link> Links<M> {
         }
     }
 
-    /// Starts a run that retires the pairings of whoever its abort says.
-    pub(super) fn start<T, F>(
+    /// Settles a check on `peer` whose outcome may tell it something about a secret. After one has
+    /// failed, all verdicts on that pairing are alike, in every run and thread.
+    pub(super) fn verdict<T>(
         &self,
-        terms: Terms,
-        rng: Generator,
-        protocol: impl FnOnce(Mailbox, Generator) -> F,
-    ) -> Result<Session<T>, Error>
-    where
-        F: Future<Output = Result<T, Error>> + Send + 'static,
-    {
-        self.check_standing()?;
-        let links = self.clone();
-        Session::start(terms, rng, |mb, rng| {
-            let run = protocol(mb, rng);
-            async move {
-                run.await.inspect_err(|error| match error {
-                    Error::Abort(abort) if abort.retires_pairings() => {
-                        abort.culprits().iter().for_each(|culprit| links.0[culprit].retire());
-                    }
-                    _ => {}
-                })
-            }
-        })
+        peer: PartyId,
+        check: Check,
+        passed: Option<T>,
+    ) -> Result<T, Error> {
+        let link = &self.0[&peer];
+        match passed {
+            Some(value) if !link.is_retired() => Ok(value),
+            None if link.retire() => Err(check.retire(peer)),
+            _ => Err(Error::Retired(peer)),
+        }
     }
 
     /// Adds what a run of `count` items over these links needs to `terms`.
@@ -80,6 +71,7 @@ impl<M: Link> Links<M> {
         if !(1..=MAX_BATCH).contains(&count) {
             return Err(Error::Input(format!("a batch has 1 to {MAX_BATCH} items, not {count}")));
         }
+        self.check_standing()?;
         let ids = self.0.iter().map(|(&peer, link)| (peer, link.id().to_vec()));
         Ok(terms.with_pairings(ids.collect()).allowing(count * MTA_MESSAGE_LEN))
     }
@@ -91,15 +83,16 @@ pub(crate) struct Seat<C, M> {
     pub(super) share: KeyShare,
     pub(super) signers: Vec<PartyId>,
     pub(super) links: Links<M>,
+    context: Vec<u8>,
     curve: PhantomData<C>,
 }
 
 impl<C: Ec, M: Link> Seat<C, M> {
     /// `links` has an entry for each other signer.
-    pub(crate) fn new(share: KeyShare, links: ByParty<M>) -> Self {
+    pub(crate) fn new(share: KeyShare, links: ByParty<M>, context: &[u8]) -> Self {
         let mut signers: Vec<_> = links.parties().iter().copied().chain([share.party()]).collect();
         signers.sort_unstable();
-        Self { share, signers, links: Links(links), curve: PhantomData }
+        Self { share, signers, links: Links(links), context: context.to_vec(), curve: PhantomData }
     }
 
     pub(crate) fn sign(
@@ -112,7 +105,7 @@ impl<C: Ec, M: Link> Seat<C, M> {
         let terms = self.terms(protocol, "sign", requests.len(), &describe(requests))?;
         let jobs = requests.iter().map(|request| Job::new(self.share.key(), request));
         let jobs: Vec<_> = jobs.collect::<Result<_, _>>()?;
-        self.links.clone().start(terms, rng, |mut mb, mut rng| async move {
+        Session::start(terms, rng, |mut mb, mut rng| async move {
             let (mb, rng) = (&mut mb, &mut rng);
             match protocol {
                 Protocol::Xax21 => xax21::sign(&self, mb, &jobs, rng).await,
@@ -135,7 +128,7 @@ impl<C: Ec, M: Link> Seat<C, M> {
     ) -> Result<Session<Vec<Prepared>>, Error> {
         let protocol = self.choose_precomputable(protocol)?;
         let terms = self.terms(protocol, "prepare", count, &Transcript::new("no request"))?;
-        self.links.clone().start(terms, rng, |mut mb, mut rng| async move {
+        Session::start(terms, rng, |mut mb, mut rng| async move {
             Ok(match protocol {
                 Protocol::Xax21 => {
                     let states = xax21::prepare(&self, &mut mb, count, &mut rng).await?;
@@ -161,7 +154,7 @@ impl<C: Ec, M: Link> Seat<C, M> {
         let terms =
             self.terms(protocol, "presign", count, purpose.append_value("steps", path.steps()))?;
         let key = ChildKey::new(self.share.key(), path)?;
-        self.links.clone().start(terms, rng, |mut mb, mut rng| async move {
+        Session::start(terms, rng, |mut mb, mut rng| async move {
             Ok(match protocol {
                 Protocol::Xax21 => {
                     let states = xax21::presign(&self, &mut mb, &key, count, &mut rng).await?;
@@ -218,7 +211,8 @@ impl<C: Ec, M: Link> Seat<C, M> {
     ) -> Result<Terms, Error> {
         let name = format!("{protocol} {way} {count}");
         let terms = Terms::new(&name, C::CURVE, self.share.party(), &self.signers);
-        self.links.terms(terms.with_key(self.share.key()).with(Term::Request, request), count)
+        let terms = terms.with_key(self.share.key()).with_context(&self.context);
+        self.links.terms(terms.with(Term::Request, request), count)
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{
 pub struct Signer {
     share: KeyShare,
     pairings: ByParty<Pairing>,
+    context: Vec<u8>,
 }
 
 impl Signer {
@@ -29,7 +30,13 @@ impl Signer {
         }
         let peers = signers.into_iter().filter(|&peer| peer != me);
         let pairings = peers.map(|peer| Ok((peer, serving(pairings, peer, key.curve())?)));
-        Ok(Self { share: share.clone(), pairings: pairings.collect::<Result<_, Error>>()? })
+        let pairings = pairings.collect::<Result<_, Error>>()?;
+        Ok(Self { share: share.clone(), pairings, context: Vec::new() })
+    }
+
+    /// Binds the runs that this starts to a `context`, as [`keygen`](crate::keygen) describes.
+    pub fn with_context(self, context: &[u8]) -> Self {
+        Self { context: context.to_vec(), ..self }
     }
 
     /// Starts a run that gives every signer a signature for each of `requests`, or none at all. A
@@ -65,13 +72,8 @@ impl Signer {
         binding(&self.share, &self.pairings)
     }
 
-    /// Refuses a pairing that was retired here, even if precomputed state holds another copy of it.
-    pub(super) fn check_standing(&self) -> Result<(), Error> {
-        super::seat::Links(self.pairings.clone()).check_standing()
-    }
-
     fn seat<C: Ec>(&self) -> Seat<C, Pairing> {
-        Seat::new(self.share.clone(), self.pairings.clone())
+        Seat::new(self.share.clone(), self.pairings.clone(), &self.context)
     }
 }
 

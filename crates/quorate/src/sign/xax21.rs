@@ -162,8 +162,8 @@ impl<C: Ec> Rest<C> for (Role<C>, Nonce<C>) {
         match self {
             (Role::P1(state), nonce) => {
                 let s2 = mb.receive().await?;
-                links.check_standing()?;
-                Ok(Some(state.assemble(&nonce, &job, &s2, mb.peer())?.1))
+                let signature = nonce.signature(&job.m, &state.s(&nonce, &s2));
+                links.verdict(mb.peer(), Check::Signature, signature).map(Some)
             }
             (Role::P2(state), nonce) => {
                 mb.send(&state.s2(&nonce, &job));
@@ -200,9 +200,8 @@ async fn p2_offline<C: Ec, M: Link, Extra: Body>(
     for (item, opening) in openings.into_iter().enumerate() {
         let (Resharing { q1_new, r1, cc }, [t_b]) = (&resharings[item], &shares[item]);
         let (k2, moved) = (&all_k2[item] + r1, t_b + cc);
-        if Point::base(&moved) != *q1_new * &k2 - q1 {
-            return Err(Check::Consistency.retire(p1));
-        }
+        let consistent = Point::base(&moved) == *q1_new * &k2 - q1;
+        seat.links.verdict(p1, Check::Consistency, consistent.then_some(()))?;
         let their_site = mb.site(p1, "R1", item);
         states.push(P2 { x2_new: &x2 - moved, k2_inverse: k2.invert()?, k2, opening, their_site });
     }
@@ -272,12 +271,14 @@ async fn p1_online<C: Ec, M: Link>(
 ) -> Result<Vec<Signature>, Error> {
     let p2 = mb.peer();
     let message: Vec<(Opening<NonceShare<C>>, Scalar<C>)> = mb.receive_items(jobs.len()).await?;
-    links.check_standing()?;
     let assemble = |((state, (opening, s2)), job): ((&P1<C>, &(_, _)), &Job<C>)| {
-        state.assemble(&state.nonce(opening, &job.key, p2)?, job, s2, p2)
+        let nonce = state.nonce(opening, &job.key, p2)?;
+        let s = state.s(&nonce, s2);
+        let signature = links.verdict(p2, Check::Signature, nonce.signature(&job.m, &s))?;
+        Ok((s, signature))
     };
     let (all_s, signatures): (Vec<_>, _) =
-        states.iter().zip(&message).zip(jobs).map(assemble).collect::<Result<_, _>>()?;
+        states.iter().zip(&message).zip(jobs).map(assemble).collect::<Result<_, Error>>()?;
     mb.send(&all_s);
     Ok(signatures)
 }
@@ -305,17 +306,9 @@ impl<C: Ec> P1<C> {
         Nonce::new((share.verified(&self.their_site, p2)? + self.r1_point) * &self.k1, key)
     }
 
-    /// `s = (s2 + r·x1')/k1`, and the signature.
-    fn assemble(
-        &self,
-        nonce: &Nonce<C>,
-        job: &Job<C>,
-        s2: &Scalar<C>,
-        p2: PartyId,
-    ) -> Result<(Scalar<C>, Signature), Error> {
-        let s = (s2 + &nonce.r * &self.x1_new) * &self.k1_inverse;
-        let signature = nonce.signature(&job.m, &s).ok_or(Check::Signature.retire(p2))?;
-        Ok((s, signature))
+    /// `s = (s2 + r·x1')/k1`. It stays secret until it has verified.
+    fn s(&self, nonce: &Nonce<C>, s2: &Scalar<C>) -> Scalar<C> {
+        (s2 + &nonce.r * &self.x1_new) * &self.k1_inverse
     }
 }
 

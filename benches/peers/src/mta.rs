@@ -1,0 +1,57 @@
+//! The MtA alone, modulo the order of secp256k1.
+
+use quorate::Curve;
+use quorate_mta::{
+    Context, Input, Mta, PairingKey, Progress, Scheme, pair_locally, rand_core::UnwrapErr, testing,
+};
+
+use crate::{Result, measure::in_e};
+
+/// Enough MtAs for every scheme's tables to reach their full size.
+pub const WARM_UP: usize = 12;
+
+pub fn single_and_batch() -> Result {
+    println!("| MtA | one, E | bytes | each of a batch of 10, E | bytes |\n|---|---|---|---|---|");
+    let (q, rng) = (Curve::Secp256k1.order(), &mut UnwrapErr(getrandom::SysRng));
+    for &scheme in Scheme::ALL {
+        let (receiver, sender) = testing::pairings(scheme, q);
+        let cx = Context::new(b"benchmark", b"1", b"2", q);
+        let mut multiply = |count: usize| -> Result<usize> {
+            let all_b: Vec<_> = (0..count).map(|_| q.random(rng)).collect();
+            let all_a: Vec<_> = (0..count).map(|_| vec![Input::new(q.random(rng), None)]).collect();
+            let (request, pending) = receiver.request_batch(&cx, &all_b, rng)?;
+            let request = request.to_bytes();
+            let heard = quorate_mta::Request::from_bytes(&request)?;
+            let reply = sender.respond_batch(&cx, &heard, &all_a, rng)?.0.to_bytes();
+            let heard = quorate_mta::Reply::from_bytes(&reply)?;
+            receiver.finish_batch(&cx, pending, &heard, &vec![vec![None]; count])?;
+            Ok(request.len() + reply.len())
+        };
+        let (bytes, one) = in_e(WARM_UP, 11, || multiply(1))?;
+        let (ten_bytes, ten) = in_e(1, 5, || multiply(10))?;
+        println!("| `{scheme}` | {one:.2} | {bytes} | {:.2} | {} |", ten / 10.0, ten_bytes / 10);
+    }
+    Ok(())
+}
+
+pub fn keys() -> Result {
+    println!("| MtA | one party's key, E | pairing two parties, E |\n|---|---|---|");
+    let (q, rng, silent) =
+        (Curve::Secp256k1.order(), &mut UnwrapErr(getrandom::SysRng), Progress::default());
+    for (scheme, runs) in [
+        (Scheme::Jl, 15),
+        (Scheme::JlCommitted, 5),
+        (Scheme::Paillier, 5),
+        (Scheme::Ot, 3),
+        (Scheme::Cl, 3),
+    ] {
+        let mut keys = Vec::new();
+        let ((), key) = in_e(0, runs, || {
+            keys.push(PairingKey::generate(scheme, q, rng, &silent));
+            Ok(())
+        })?;
+        let (_, pairing) = in_e(0, 1, || Ok(pair_locally(&keys[0], &keys[1], rng, &silent)?))?;
+        println!("| `{scheme}` | {key:.0} | {pairing:.1} |");
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Signatures on secp256k1, with CPU time and bytes summed over all signers.
+
+use k256::ecdsa::{
+    Signature, SigningKey,
+    signature::{Signer as _, Verifier},
+};
+use peak_alloc::PeakAlloc;
+use quorate::{
+    Committee, Curve, Error, Hash, Local, Message, Pairings, Path, Protocol, Request, Scheme,
+    SecretKey, Session, ShareFile, Signer,
+};
+
+use crate::{
+    Result,
+    measure::{in_e, median, timed},
+    mta::WARM_UP,
+};
+
+#[global_allocator]
+static HEAP: PeakAlloc = PeakAlloc;
+
+const TEXT: &[u8] = b"pay Bob 5";
+
+fn message() -> Message {
+    Message::new(Hash::Sha256, TEXT)
+}
+
+/// The first `quorum` shares of a key held by 20 parties. All pairs use the same test pairing.
+fn files(quorum: usize, scheme: Scheme) -> Result<Vec<ShareFile>> {
+    let shares =
+        SecretKey::from_bytes(Curve::Secp256k1, &[7; 32])?.split(Committee::new(quorum, 20)?)?;
+    let (lower, higher) = quorate_mta::testing::pairings(scheme, Curve::Secp256k1.order());
+    let shares = &shares[..quorum];
+    let file = |share: &quorate::KeyShare| {
+        let peers = shares.iter().map(|other| other.party()).filter(|&peer| peer != share.party());
+        let half = |peer| (peer, if share.party() < peer { lower.clone() } else { higher.clone() });
+        ShareFile::new(share.clone(), Pairings::from_iter(peers.map(half)))
+    };
+    Ok(shares.iter().map(file).collect())
+}
+
+fn sign(files: &[ShareFile], protocol: Protocol) -> Result<usize> {
+    let mut local = Local::default();
+    local.sign(files, protocol, &[Request::new(&message())])?;
+    Ok(local.bytes_sent())
+}
+
+pub fn fresh() -> Result {
+    println!("| signers | protocol | MtA | E | bytes |\n|---|---|---|---|---|");
+    let every_scheme = [(2, Protocol::Xax21), (3, Protocol::Dkls23)];
+    let every_scheme =
+        every_scheme.iter().flat_map(|&row| Scheme::ALL.iter().map(move |&scheme| (row, scheme)));
+    let others =
+        [(2, Protocol::Dkls18), (2, Protocol::Dkls23), (3, Protocol::Gg18), (3, Protocol::Ln18)];
+    for ((signers, protocol), scheme) in every_scheme.chain(others.map(|row| (row, Scheme::Jl))) {
+        let files = files(signers, scheme)?;
+        let (warm_up, runs) = if signers == 2 { (WARM_UP, 11) } else { (1, 5) };
+        let (bytes, cost) = in_e(warm_up, runs, || sign(&files, protocol))?;
+        println!("| {signers} | `{protocol}` | `{scheme}` | {cost:.2} | {bytes} |");
+    }
+    Ok(())
+}
+
+pub fn online() -> Result {
+    println!("| online part | plain verifications | bytes |\n|---|---|---|");
+    for (count, protocol) in [(2, Protocol::Xax21), (3, Protocol::Dkls23)] {
+        let files = files(count, Scheme::Ot)?;
+        let parties: Vec<_> = files.iter().map(|file| file.share().party()).collect();
+        let signer = |file: &ShareFile| Signer::new(file.share(), file.pairings(), &parties);
+        let signers: Vec<_> = files.iter().map(signer).collect::<std::result::Result<_, _>>()?;
+
+        let (cost, bytes) = in_verifications(
+            &signers,
+            |signer| signer.prepare(protocol, 101),
+            |part, signer| part.sign(signer, &Request::new(&message())),
+        )?;
+        println!("| `{protocol}`, {count} signers, prepared | {cost:.2} | {bytes} |");
+        let (cost, bytes) = in_verifications(
+            &signers,
+            |signer| signer.presign(protocol, &Path::default(), 101),
+            |part, signer| part.sign(signer, &message()),
+        )?;
+        println!("| `{protocol}`, {count} signers, presignature | {cost:.2} | {bytes} |");
+    }
+    Ok(())
+}
+
+/// The median cost of `finish`, against the `k256` crate's verification of one signature.
+fn in_verifications<Part: Send, Output: Send>(
+    signers: &[Signer],
+    ahead: impl Fn(&Signer) -> std::result::Result<Session<Vec<Part>>, Error>,
+    finish: impl Fn(Part, &Signer) -> std::result::Result<Session<Output>, Error>,
+) -> Result<(f64, usize)> {
+    let key = SigningKey::from_slice(&[7; 32])?;
+    let plain: Signature = key.sign(TEXT);
+    let mut parts =
+        Local::default().run(signers.iter().map(ahead).collect::<std::result::Result<_, _>>()?)?;
+    let (mut ratios, mut bytes) = (Vec::new(), 0);
+    while let Some(next) = parts.iter_mut().map(Vec::pop).collect::<Option<Vec<_>>>() {
+        let mut local = Local::default();
+        let (signed, seconds) = timed(|| {
+            let sessions = next.into_iter().zip(signers).map(|(part, signer)| finish(part, signer));
+            local.run(sessions.collect::<std::result::Result<_, _>>()?)
+        });
+        signed?;
+        let (verified, unit) = timed(|| key.verifying_key().verify(TEXT, &plain));
+        verified?;
+        ratios.push(seconds / unit);
+        bytes = local.bytes_sent();
+    }
+    Ok((median(ratios), bytes))
+}
+
+pub fn scale() -> Result {
+    println!(
+        "| MtA | signers | each signer, E | bytes sent | peak heap, kB |\n|---|---|---|---|---|"
+    );
+    for scheme in [Scheme::Ot, Scheme::JlCompact] {
+        for signers in [2, 5, 10, 20] {
+            let shared = files(signers, scheme)?;
+            let before = HEAP.current_usage();
+            HEAP.reset_peak_usage();
+            // Loaded one by one, the signers share no tables. They build them in the first signature.
+            let files = shared.iter().map(|file| ShareFile::from_bytes(&file.to_bytes()));
+            let files: Vec<_> = files.collect::<std::result::Result<_, _>>()?;
+            let (bytes, cost) = in_e(0, 1, || sign(&files, Protocol::Dkls23))?;
+            let (cost, bytes) = (cost / signers as f64, bytes / signers);
+            let heap = (HEAP.peak_usage() - before) / signers / 1000;
+            println!("| `{scheme}` | {signers} | {cost:.2} | {bytes} | {heap} |");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,11 @@
+//! Tests that play a cheating party. Those of the public interface are in the crate's `tests` folder.
+
+pub(crate) mod cheats;
+mod dealing;
+mod harness;
+mod liars;
+mod mailbox;
+mod network;
+mod runs;
+mod tampering;
+mod transcripts;

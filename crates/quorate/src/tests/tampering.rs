@@ -1,0 +1,202 @@
+//! Every way of signing, under the tamper harness.
+
+use super::{
+    harness::{Harness, assert_caught},
+    network::{party, untouched},
+    runs::*,
+};
+use crate::{
+    Curve, MultiplicativeShare, Pairings, Prepared, Progress, Protocol, Request, Scheme, Signature,
+};
+
+fn fresh(protocol: Protocol, signers: usize, scheme: Option<Scheme>, cheat: usize) -> String {
+    Harness {
+        start: &|seed| sign(seed, protocol, seats(&SHARES, links(signers, scheme))),
+        right: &|results| results.iter().all(|signatures| signs_request(&signatures[0])),
+        cheat: party(cheat),
+    }
+    .attack()
+}
+
+#[test]
+fn xax21() {
+    assert_caught(&fresh(Protocol::Xax21, 2, None, 1), "?xax1");
+    assert_caught(&fresh(Protocol::Xax21, 2, None, 2), "?xax2");
+}
+
+#[test]
+fn dkls18() {
+    assert_caught(&fresh(Protocol::Dkls18, 2, None, 1), "?d181");
+    assert_caught(&fresh(Protocol::Dkls18, 2, None, 2), "?d182");
+}
+
+#[test]
+fn dkls23() {
+    assert_caught(&fresh(Protocol::Dkls23, 3, None, 2), "?d23");
+}
+
+#[test]
+fn gg18() {
+    assert_caught(&fresh(Protocol::Gg18, 3, None, 2), "?gg");
+}
+
+#[test]
+fn ln18() {
+    assert_caught(&fresh(Protocol::Ln18, 2, None, 2), "?ln");
+}
+
+#[test]
+#[ignore = "slow: a thousand runs of the heaviest protocol"]
+fn ln18_with_three_signers() {
+    assert!(fresh(Protocol::Ln18, 3, None, 2).contains("Proof"));
+}
+
+#[test]
+fn xax21_over_oblivious_transfer() {
+    for cheat in [1, 2] {
+        assert!(fresh(Protocol::Xax21, 2, Some(Scheme::Ot), cheat).contains("Mta"));
+    }
+}
+
+#[test]
+#[ignore = "slow: hundreds of runs of each protocol over real MtAs"]
+fn every_protocol_over_joye_libert() {
+    for &protocol in &Protocol::ALL[1..] {
+        assert!(fresh(protocol, 2, Some(Scheme::JlCompact), 1).contains("Mta"));
+    }
+}
+
+fn prepare(seed: u64, protocol: Protocol, signers: usize) -> Vec<crate::Session<Vec<Prepared>>> {
+    start(seed, numbered(seats(&SHARES, links(signers, None))), |_, seat, rng| {
+        seat.prepare(protocol, 1, rng)
+    })
+}
+
+fn resume(seed: u64, prepared: Vec<Vec<Prepared>>) -> Vec<crate::Session<Signature>> {
+    start(seed, numbered(prepared), |_, mut own, rng| own.remove(0).resume(&request(), rng))
+}
+
+fn prepared_online(protocol: Protocol, signers: usize, cheat: usize) -> String {
+    Harness {
+        start: &|seed| resume(seed, untouched(prepare(seed, protocol, signers)).into_outputs()),
+        right: &|results| results.iter().all(|signature| signs_request(signature)),
+        cheat: party(cheat),
+    }
+    .attack()
+}
+
+#[test]
+fn xax21_prepared() {
+    assert_caught(&prepared_online(Protocol::Xax21, 2, 1), "?px1");
+    assert_caught(&prepared_online(Protocol::Xax21, 2, 2), "?px2");
+}
+
+#[test]
+fn dkls23_prepared() {
+    assert_caught(&prepared_online(Protocol::Dkls23, 3, 2), "?pd");
+}
+
+#[test]
+fn preparation() {
+    let attack = |protocol, signers, cheat| {
+        let agree = |results: &[&Vec<Prepared>]| {
+            results.iter().all(|own| own[0].id() == results[0][0].id())
+        };
+        Harness {
+            start: &|seed| prepare(seed, protocol, signers),
+            right: &agree,
+            cheat: party(cheat),
+        }
+        .attack_messages()
+    };
+    assert_caught(&attack(Protocol::Xax21, 2, 1), "?prepx");
+    assert_caught(&attack(Protocol::Dkls23, 3, 2), "?prepd");
+}
+
+fn presign(
+    seed: u64,
+    protocol: Protocol,
+    signers: usize,
+) -> Vec<crate::Session<Vec<crate::Presignature>>> {
+    let seats = numbered(seats(&SHARES, links(signers, None)));
+    start(seed, seats, |_, seat, rng| seat.presign(protocol, &path(), 1, rng))
+}
+
+#[test]
+fn presignatures() {
+    let online = |protocol, signers| {
+        Harness {
+            start: &|seed| {
+                let ready = untouched(presign(seed, protocol, signers)).into_outputs();
+                start(seed, numbered(ready), |_, mut own, rng| {
+                    own.remove(0).resume(&message(), rng)
+                })
+            },
+            right: &|results| {
+                results.iter().all(|signature| signs_request(signature.as_ref().unwrap()))
+            },
+            cheat: party(2),
+        }
+        .attack_messages()
+    };
+    assert_caught(&online(Protocol::Xax21, 2), "?sx");
+    assert_caught(&online(Protocol::Dkls23, 3), "?sd");
+
+    let offline = Harness {
+        start: &|seed| presign(seed, Protocol::Xax21, 2),
+        right: &|results| results.iter().all(|own| own.len() == 1),
+        cheat: party(2),
+    };
+    assert_caught(&offline.attack(), "?so");
+}
+
+#[test]
+fn dkls18_with_multiplicative_shares() {
+    let keygen = |seed| {
+        start(seed, numbered([(); 2]), |me, (), rng| {
+            MultiplicativeShare::start_keygen::<C>(me, &[], rng)
+        })
+    };
+    let shares = untouched(keygen(1)).into_outputs();
+    let key = shares[0].public_key();
+    // The cheat's own point is committed or proved, so a run that ends has the honest run's key.
+    let making = |cheat| {
+        Harness {
+            start: &keygen,
+            right: &|own| own.iter().all(|own| own.public_key() == key),
+            cheat: party(cheat),
+        }
+        .attack()
+    };
+    assert_caught(&making(1), "?m1");
+    assert_caught(&making(2), "?m2");
+
+    let requests = [Request::new(&message())];
+    let signing = Harness {
+        start: &|seed| {
+            let parties = numbered(shares.iter().zip(links(2, None)));
+            start(seed, parties, |_, (share, mut links), rng| {
+                share.start_signing::<C>(links.remove(0).1, &requests, rng)
+            })
+        },
+        right: &|results| results.iter().all(|signatures| signs_message(key, &signatures[0])),
+        cheat: party(1),
+    };
+    assert_caught(&signing.attack(), "?m3");
+}
+
+#[test]
+fn pairing() {
+    let (curve, silent) = (Curve::Secp256k1, Progress::default());
+    let (first, second) = quorate_mta::testing::pairings(Scheme::Jl, curve.order());
+    let harness = Harness {
+        start: &|seed| {
+            start(seed, numbered([first.key(), second.key()]), |me, key, rng| {
+                crate::pairings::start(key, curve, me, &[party(1), party(2)], &[], &silent, rng)
+            })
+        },
+        right: &|results: &[&Pairings]| results.iter().all(|own| own.get(party(2)).is_some()),
+        cheat: party(2),
+    };
+    assert_caught(&harness.attack(), "?pair");
+}

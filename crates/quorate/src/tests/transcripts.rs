@@ -1,0 +1,54 @@
+//! What seeded runs put on the wire.
+
+use std::collections::HashSet;
+
+use quorate_common::Transcript;
+
+use super::{
+    harness::assert_caught,
+    network::{Envelope, untouched},
+    runs::*,
+};
+use crate::Protocol;
+
+/// Honest parties would not notice a value that both leave out of a hash or a pad. This does, and so
+/// would a party running an earlier release: a change here needs a new wire version.
+#[test]
+fn every_protocol_sends_the_pinned_bytes() {
+    let digest = |name: &str, sent: Vec<Envelope>| {
+        let mut transcript = Transcript::new("pin");
+        transcript.append_list("messages", sent.iter().map(|message| &message.bytes));
+        format!("{name} {}", hex::encode(transcript.bytes("digest", 8)))
+    };
+    let mut lines =
+        vec![digest("keygen", untouched(keygen(0, |_, rng| polynomial(None, 2, rng))).sent)];
+    for &protocol in &Protocol::ALL[1..] {
+        lines.push(digest(
+            protocol.name(),
+            untouched(sign(1, protocol, seats(&SHARES, links(2, None)))).sent,
+        ));
+    }
+    assert_caught(&lines.join("\n"), "?pin");
+}
+
+#[test]
+fn preparing_sends_none_of_the_points_that_reveal_the_nonce() {
+    let points = |sent: &[Envelope]| -> HashSet<Vec<u8>> {
+        let fields = sent
+            .iter()
+            .flat_map(|sent| sent.fields.iter().map(|field| sent.bytes[field.clone()].to_vec()));
+        fields.filter(|field| field.len() == 33).collect()
+    };
+    // XAX+21 sends Q1' ahead, then R1 and R2. Each DKLs23 signer holds back R_i, X_i and two Γ.
+    for (protocol, expected) in [(Protocol::Xax21, [1, 2]), (Protocol::Dkls23, [0, 8])] {
+        let signers = numbered(seats(&SHARES, links(2, None)));
+        let ahead = untouched(start(1, signers, |_, seat, rng| seat.prepare(protocol, 1, rng)));
+        let early = points(&ahead.sent);
+        let online = start(2, numbered(ahead.into_outputs()), |_, mut own, rng| {
+            own.remove(0).resume(&request(), rng)
+        });
+        let late = points(&untouched(online).sent);
+        assert!(early.is_disjoint(&late));
+        assert_eq!([early.len(), late.len()], expected);
+    }
+}

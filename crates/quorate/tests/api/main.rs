@@ -1,0 +1,7 @@
+//! The public interface, judged by the `ecdsa` crate and by OpenSSL.
+
+mod life_cycle;
+mod matrix;
+mod precomputed;
+mod signing;
+mod support;
