@@ -17,8 +17,8 @@ pub struct Key<'a> {
 /// The units modulo `N` or one of its primes, with tables for `y` and `h`.
 pub(crate) struct Group {
     ring: Ring,
-    /// `y`, then `h`.
-    fixed: [FixedBase; 2],
+    /// `y` and `h`, then their `2^k`-th powers: one pair for each [`Form`].
+    fixed: [[FixedBase; 2]; 2],
     /// The orders of `y` and `h`, if the modulus is one of the secret primes.
     orders: Option<[Uint; 2]>,
 }
@@ -38,6 +38,9 @@ pub(crate) enum Generator<'a> {
 }
 
 pub(crate) type Term<'a> = (Generator<'a>, &'a Uint);
+
+/// A unit and its exponent.
+pub(crate) type Power<'a> = (&'a Uint, &'a Uint);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Form {
@@ -66,7 +69,7 @@ impl Key<'_> {
         &self,
         form: Form,
         terms: &[Term<'_>],
-        rest: &[Term<'_>],
+        rest: &[Power<'_>],
     ) -> Uint {
         self.evaluate(form, terms, rest, Exponents::Public)
     }
@@ -75,23 +78,18 @@ impl Key<'_> {
         &self,
         form: Form,
         terms: &[Term<'_>],
-        rest: &[Term<'_>],
-        exponents: Exponents,
+        rest: &[Power<'_>],
+        claimed: Exponents,
     ) -> Uint {
-        let within = |group: &Group| match form {
-            Form::Ciphertext => group.product(self.public, &[terms, rest].concat(), exponents),
-            Form::Commitment => {
-                let root = group.product(self.public, terms, exponents);
-                let power = group.ring.square_times(&root, self.public.parameters().k);
-                group.ring.mul(&power, &group.product(self.public, rest, exponents))
-            }
-        };
+        let within = |group: &Group| group.product(self.public, form, terms, rest, claimed);
         match self.secret {
             Some(secret) => secret.crt.combine(&secret.groups.each_ref().map(within)),
             None => self.public.ring().value(&within(self.public.group())),
         }
     }
 }
+
+type Factor<'a> = (Held<'a>, Cow<'a, Uint>);
 
 /// A base as one group holds it.
 enum Held<'a> {
@@ -102,17 +100,28 @@ enum Held<'a> {
 
 impl Group {
     pub(crate) fn public(parameters: &Parameters, ring: Ring, y: &Uint, h: &Uint) -> Self {
-        let fixed = [y, h].map(|base| FixedBase::new(parameters, ring.element(base), None));
-        Self { ring, fixed, orders: None }
+        Self::new(parameters, ring, [y, h], None)
     }
 
     /// The group modulo a prime, in which `h` has `odd_order`.
     pub(crate) fn secret(key: &PublicKey, ring: Ring, odd_order: &Uint) -> Self {
         let orders = [ring.modulus().wrapping_sub(&Uint::one()), odd_order.clone()];
-        let fixed = [(&key.bases()[0], &orders[0]), (key.h(), &orders[1])].map(|(base, order)| {
-            FixedBase::new(key.parameters(), ring.element(base), Some(order.width()))
+        Self::new(key.parameters(), ring, [&key.bases()[0], key.h()], Some(orders))
+    }
+
+    fn new(
+        parameters: &Parameters,
+        ring: Ring,
+        bases: [&Uint; 2],
+        orders: Option<[Uint; 2]>,
+    ) -> Self {
+        let fixed = [0, parameters.k].map(|shift| {
+            [0, 1].map(|i| {
+                let limit = orders.as_ref().map(|orders| orders[i].width());
+                FixedBase::new(parameters, ring.element(bases[i]), shift, limit)
+            })
         });
-        Self { ring, fixed, orders: Some(orders) }
+        Self { ring, fixed, orders }
     }
 
     pub(crate) fn ring(&self) -> &Ring {
@@ -126,16 +135,50 @@ impl Group {
         if self.orders.is_some() || opened { Exponents::Secret } else { claimed }
     }
 
-    fn product(&self, key: &PublicKey, terms: &[Term<'_>], claimed: Exponents) -> Element {
+    fn product(
+        &self,
+        key: &PublicKey,
+        form: Form,
+        terms: &[Term<'_>],
+        rest: &[Power<'_>],
+        claimed: Exponents,
+    ) -> Element {
         let exponents = self.secrecy(terms, claimed);
-        let mut held: Vec<(Held<'_>, Cow<'_, Uint>)> = Vec::new();
-        let mut fixed_exponents: [Option<Uint>; 2] = [None, None];
+        let (totals, mut factors) = self.sort(key, terms);
+        if form == Form::Commitment && !factors.is_empty() {
+            let power =
+                self.ring.square_times(&self.multiply(&factors, exponents), key.parameters().k);
+            factors = vec![(Held::Element(power), Cow::Owned(Uint::one()))];
+        }
+        for &(base, exponent) in rest {
+            factors.push((Held::Element(self.ring.element(base)), Cow::Borrowed(exponent)));
+        }
+        for (i, (fixed, total)) in self.fixed[form as usize].iter().zip(totals).enumerate() {
+            let Some(mut exponent) = total else { continue };
+            if let Some(orders) = self.orders.as_ref().filter(|o| exponent.width() > o[i].width()) {
+                exponent = exponent.rem(&orders[i]);
+            }
+            let base = match fixed.comb(&self.ring, exponent.width(), exponents) {
+                Some(comb) => Held::Shared(comb),
+                None => Held::Element(fixed.element(&self.ring)),
+            };
+            factors.push((base, Cow::Owned(exponent)));
+        }
+        self.multiply(&factors, exponents)
+    }
+
+    /// The total exponents of `y` and `h`, and the terms with other bases.
+    fn sort<'a>(
+        &self,
+        key: &PublicKey,
+        terms: &[Term<'a>],
+    ) -> ([Option<Uint>; 2], Vec<Factor<'a>>) {
+        let (mut totals, mut others): ([Option<Uint>; 2], _) = ([None, None], Vec::new());
         let mut raise = |i: usize, exponent: Uint| {
-            let sum = fixed_exponents[i].as_ref().map(|earlier| earlier.add(&exponent));
-            fixed_exponents[i] = sum.or(Some(exponent));
+            totals[i] = totals[i].as_ref().map(|earlier| earlier.add(&exponent)).or(Some(exponent));
         };
         for &(generator, exponent) in terms {
-            let mut hold = |base| held.push((base, Cow::Borrowed(exponent)));
+            let mut hold = |base| others.push((base, Cow::Borrowed(exponent)));
             match generator {
                 Generator::Y(0) => raise(0, exponent.clone()),
                 Generator::H => raise(1, exponent.clone()),
@@ -150,19 +193,12 @@ impl Group {
                 }
             }
         }
-        for (i, exponent) in fixed_exponents.into_iter().enumerate() {
-            let Some(mut exponent) = exponent else { continue };
-            if let Some(orders) = self.orders.as_ref().filter(|o| exponent.width() > o[i].width()) {
-                exponent = exponent.rem(&orders[i]);
-            }
-            let base = match self.fixed[i].comb(&self.ring, exponent.width(), exponents) {
-                Some(comb) => Held::Shared(comb),
-                None => Held::Element(self.fixed[i].element().clone()),
-            };
-            held.push((base, Cow::Owned(exponent)));
-        }
+        (totals, others)
+    }
 
-        let terms: Vec<_> = held.iter().map(|(base, exponent)| (base.get(), &**exponent)).collect();
+    fn multiply(&self, factors: &[Factor<'_>], exponents: Exponents) -> Element {
+        let terms: Vec<_> =
+            factors.iter().map(|(base, exponent)| (base.get(), &**exponent)).collect();
         match exponents {
             Exponents::Secret => self.ring.multi_pow(&terms),
             Exponents::Public => self.ring.multi_pow_vartime(&terms),

@@ -4,8 +4,8 @@ use super::Kernel;
 use crate::limbs::{add_limb, mask};
 
 /// The fewest limbs at which three half-size products beat one whole.
-const MUL_THRESHOLD: usize = 48;
-const SQUARE_THRESHOLD: usize = 96;
+const MUL_THRESHOLD: usize = 32;
+const SQUARE_THRESHOLD: usize = 64;
 
 impl Kernel {
     /// `out = a·b` for equal lengths `n`, with `2n` limbs of scratch.

@@ -39,7 +39,7 @@ pub fn prove(
         (0..parameters.t).map(|_| Uint::random(mask_bits(public), rng)).collect();
     let first = parallel::map(&masks, |mask| {
         progress.tick("proving the key");
-        Key::from(key).product(Form::Ciphertext, &[(Generator::H, &mask.shl(parameters.k))])
+        Key::from(key).product(Form::Commitment, &[(Generator::H, mask)])
     });
     let challenges =
         challenges(&transcript(NAME, context, public), &first, witnesses.len(), parameters.t);

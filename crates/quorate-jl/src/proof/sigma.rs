@@ -221,7 +221,7 @@ impl<'a> Equation<'a> {
         let images: Vec<_> = self.images.iter().map(|image| ring.element(image)).collect();
         let inverses = ring.invert_all_vartime(&images).ok_or(Error::Element)?;
         let inverses: Vec<Uint> = inverses.iter().map(|inverse| ring.value(inverse)).collect();
-        let divisors: Vec<_> = inverses.iter().map(Generator::Other).zip(challenges).collect();
+        let divisors: Vec<_> = inverses.iter().zip(challenges).collect();
         Ok(self.key.product_vartime(self.form, &self.at(responses), &divisors))
     }
 }
