@@ -71,12 +71,11 @@ impl ClassGroup {
     /// `f^value`, for the price of an inversion modulo `q`.
     #[must_use]
     pub fn embed_vartime(&self, value: &Uint) -> Form {
-        let value = Int::from(value).modulo(&self.q);
-        let (a, b) = if value.is_zero() {
+        let mut inverse = Int::from(&self.invert(value));
+        let (a, b) = if inverse.is_zero() {
             (1.into(), 1.into())
         } else {
             // (q², L·q, ·) for the odd L in (-q, q) that inverts the value.
-            let mut inverse = value.inverse_modulo(&self.q);
             if inverse.limb(0).is_multiple_of(2) {
                 inverse.subtract(&self.q);
             }
@@ -91,8 +90,13 @@ impl ClassGroup {
         if form.a.is_one() {
             return Some(Uint::zero(self.q.bits()));
         }
-        (form.a == self.q_squared)
-            .then(|| form.b.divided_by(&self.q).0.inverse_modulo(&self.q).to_uint(self.q.bits()))
+        (form.a == self.q_squared).then(|| {
+            // The form is (q², L·q, ·), and L inverts the value.
+            let q = self.modulo_q.modulus();
+            let magnitude = form.b.to_uint(self.q_squared.bits()).div_rem(q).0.resize(q.width());
+            let is_negative = u8::from(form.b.is_negative()).into();
+            self.invert(&Uint::select(is_negative, &q.wrapping_sub(&magnitude), &magnitude))
+        })
     }
 
     /// A form of this group, compressed. All forms of one group give the same length.
@@ -116,6 +120,12 @@ impl ClassGroup {
             1 => Ok(form),
             _ => Err(FormError::NotSquare),
         }
+    }
+
+    /// `1/value` modulo `q`, or 0 if there is none, by Fermat's theorem and in constant time.
+    fn invert(&self, value: &Uint) -> Uint {
+        let ring = &self.modulo_q;
+        ring.value(&ring.pow(&ring.element(value), &ring.modulus().wrapping_sub(&2.into())))
     }
 
     fn legendre(&self, value: &Int) -> i8 {

@@ -46,7 +46,8 @@ pub(crate) struct Reply {
 
 pub(crate) struct Pending {
     ciphertext: Encoded,
-    opening: Opening,
+    /// Boxed for the reason that [`unbox`] gives.
+    opening: Box<Opening>,
 }
 
 /// A place in a list, and that list's length.
@@ -95,9 +96,9 @@ impl Mta for Cl {
         let rows = positions(&pending).zip(replies).zip(anchors);
         let shares = parallel::map(rows, |(((row, pending), replies), anchors)| {
             let shares = parallel::map(positions(replies).zip(anchors), |((column, reply), x)| {
-                self.finish_one(cx, [row, column], pending, reply, *x)
+                self.finish_one(cx, [row, column], pending, reply, *x).map(Box::new)
             });
-            shares.into_iter().collect()
+            Ok(unbox(&shares.into_iter().collect::<Result<Vec<_>, Error>>()?))
         });
         shares.into_iter().collect()
     }
@@ -113,7 +114,7 @@ impl Cl {
         rng: &mut dyn CryptoRng,
     ) -> (Request, Pending) {
         let key = &self.key.public;
-        let opening = Opening::fresh(&key.group, b.clone(), rng);
+        let opening = Box::new(Opening::fresh(&key.group, b.clone(), rng));
         let ciphertext = opening.encrypt(key).encode(&key.group);
         let proof = RequestProof::prove(for_request(cx, key, row), key, &ciphertext, &opening, rng);
         (Request { ciphertext: ciphertext.clone(), proof }, Pending { ciphertext, opening })
@@ -145,9 +146,10 @@ impl Cl {
                 anchor: input.anchor(),
             };
             let proof = statement.prove(&c, input.value(), &addend, rng);
-            (Reply { ciphertext, proof }, group.modulus.neg(&addend.message))
+            (Reply { ciphertext, proof }, Box::new(group.modulus.neg(&addend.message)))
         });
-        Ok(replies.into_iter().unzip())
+        let (replies, shares): (_, Vec<_>) = replies.into_iter().unzip();
+        Ok((replies, unbox(&shares)))
     }
 
     /// Verifies `D`, and only then decrypts it.
@@ -175,6 +177,12 @@ impl Cl {
         cx.verdict(share.is_some(), checks::DECRYPTION)?;
         share.ok_or(Error::Peer(checks::DECRYPTION))
     }
+}
+
+/// Results pass through vectors that are freed unwiped, and a residue is stored inline. So it makes
+/// that trip in a box, and is cloned out: a move would leave the box unwiped too.
+fn unbox(residues: &[Box<Residue>]) -> Vec<Residue> {
+    residues.iter().map(|residue| Residue::clone(residue)).collect()
 }
 
 fn positions<T>(list: &[T]) -> impl Iterator<Item = (Position, &T)> {
