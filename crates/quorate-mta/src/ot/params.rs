@@ -85,7 +85,7 @@ mod tests {
         (0..10_000).map(|i| f((PI * f64::from(i) / 1e4).cos().abs())).sum::<f64>() / 1e4
     }
 
-    /// The two bounds under "How many transfers" in `docs/oblivious-transfer.md`.
+    /// The bounds under "How many transfers" in `docs/oblivious-transfer.md`.
     #[test]
     fn both_kinds_hide_the_input_from_a_sender_that_guesses_choice_bits() {
         let random_rate = -mean(|cos| cos.max(0.5).powi(2)).log2();
@@ -94,7 +94,9 @@ mod tests {
             let count = |kind| Params { level }.transfers(kind) as f64;
             let log_q = f64::from(level.modulus_bits());
             assert_eq!(count(Kind::Random), f64::from(xi));
-            assert!((count(Kind::Random) * random_rate - log_q) / 2.0 >= STATISTICAL);
+            let epsilon = ((log_q - count(Kind::Random) * random_rate) / 2.0).exp2();
+            let two_senders = epsilon + epsilon.powi(2);
+            assert!(-two_senders.log2() >= STATISTICAL);
             assert!(count(Kind::Chosen) * chosen_rate - log_q >= STATISTICAL);
         }
     }
