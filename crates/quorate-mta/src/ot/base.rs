@@ -205,3 +205,38 @@ fn decode_vartime<P: Group + GroupEncoding>(bytes: &[u8]) -> Option<P> {
     repr.as_mut().copy_from_slice(bytes);
     P::from_bytes(&repr).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use quorate_common::testing::seeded;
+
+    use super::*;
+
+    fn endemic() -> Endemic<k256::Secp256k1, ExpandMsgXmd<Sha256>> {
+        Endemic {
+            params: Params { level: Level::Bits128 },
+            transcript: Transcript::new("test"),
+            progress: Progress::default(),
+            domain: "test",
+            suite: PhantomData,
+        }
+    }
+
+    /// A receiver that knew Δ would have both pads of every transfer.
+    #[test]
+    fn every_byte_of_delta_is_random() {
+        let deltas = [1, 2, 3].map(|seed| endemic().choose(&mut seeded(seed)).0.delta);
+        for i in 0..16 {
+            assert!(deltas.iter().any(|delta| delta[i] != deltas[0][i]), "byte {i}");
+        }
+    }
+
+    /// Were the other point left out, the chooser could fit both of its points, and learn both seeds.
+    #[test]
+    fn the_hash_to_the_curve_covers_the_transfer_the_branch_and_the_other_point() {
+        let hash = |i, v, point: &[u8]| endemic().hash_to_curve(i, v, point);
+        for other in [hash(1, 0, b"one"), hash(0, 1, b"one"), hash(0, 0, b"two")] {
+            assert_ne!(other, hash(0, 0, b"one"));
+        }
+    }
+}

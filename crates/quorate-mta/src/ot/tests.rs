@@ -1,6 +1,9 @@
 //! Cheating peers, and the published flaws that the design answers.
 
-use std::{sync::Barrier, thread};
+use std::{
+    sync::{Barrier, Mutex},
+    thread,
+};
 
 use quorate_common::{Bytes, Progress, Transcript, testing::seeded};
 use rand_core::Rng;
@@ -283,6 +286,41 @@ fn a_replayed_request_meets_fresh_pads() {
     corrections.sort_unstable();
     corrections.dedup();
     assert_eq!(corrections.len(), 2 * 512 * 3);
+}
+
+/// Unmasked, η would be θ·a for a public θ.
+#[test]
+fn eta_hides_the_senders_input() {
+    let (q, (receiver, sender)) = (testing::modulus(Level::Bits128), halves(Level::Bits128));
+    let (cx, rng, zero) = (context(&q), &mut seeded(12), [Residue::from(0)]);
+    let (request, ..) = receiver.request_random(&cx, 1, rng).unwrap();
+    let etas = [(); 2].map(|()| sender.respond(&cx, &request, &zero, rng).unwrap().0.eta.to_vec());
+    assert_ne!(etas[0], etas[1]);
+    assert!(!etas.contains(&vec![0; 32]));
+}
+
+/// Notes each multiple of its point that is asked for.
+#[derive(Default)]
+struct Multiples(Mutex<Vec<Residue>>);
+
+impl Anchor for Multiples {
+    fn combine(&self, _: &Residue, x: &Residue) -> Vec<u8> {
+        self.0.lock().unwrap().push(x.clone());
+        vec![1]
+    }
+}
+
+/// A sender that knew the multiple, as it may know b, could fit its point to a wrong input.
+#[test]
+fn an_anchor_is_checked_at_another_multiple_than_the_receivers_input() {
+    let (q, (receiver, sender)) = (testing::modulus(Level::Bits128), halves(Level::Bits128));
+    let (cx, rng, anchors) = (context(&q), &mut seeded(13), <[Multiples; 2]>::default());
+    let (request, pending, b) = receiver.request_random(&cx, 1, rng).unwrap();
+    let inputs = [vec![Input::new(Residue::from(1), Some(&anchors[0]))]];
+    let (reply, _) = sender.respond_batch(&cx, &request, &inputs, rng).unwrap();
+    receiver.finish_batch(&cx, pending, &reply, &[vec![Some(&anchors[1])]]).unwrap();
+    let multiples = anchors[1].0.lock().unwrap();
+    assert!(matches!(&multiples[..], [x] if *x != b[0] && *x != Residue::from(0)));
 }
 
 #[test]

@@ -7,6 +7,7 @@
 mod binding;
 mod misuse;
 mod modulus;
+mod pinned;
 mod products;
 mod setup;
 mod storage;
@@ -44,6 +45,7 @@ macro_rules! paired {
             edge_inputs_multiply => products::edge_inputs();
             both_directions_multiply => products::both_directions();
             a_batch_of_random_inputs_multiplies => products::random_batch();
+            a_request_answered_twice_gets_fresh_replies_and_shares => products::answered_twice();
             the_most_replies_multiply => products::most_replies();
             other_primes_of_the_level_multiply => products::other_primes();
             inputs_that_match_their_points_pass => products::right_points();
@@ -54,6 +56,7 @@ macro_rules! paired {
             a_callers_mistake_does_not_retire => misuse::mistakes();
             a_message_of_another_shape_is_refused => misuse::wrong_shapes();
             a_failed_check_retires_the_pairing => misuse::retirement();
+            a_reloaded_copy_is_retired_with_the_original => storage::retired_together();
             a_request_serves_only_its_context => binding::requests();
             a_reply_serves_only_its_request => binding::replies();
             altered_requests_are_harmless => tamper::requests(Sample);

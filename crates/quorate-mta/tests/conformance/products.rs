@@ -29,6 +29,16 @@ pub fn both_directions(subject: Subject) {
     assert_ne!(shares[0], shares[1], "equal inputs must give fresh shares");
 }
 
+/// A receiver may repeat itself, and the difference of two replies must tell it nothing.
+pub fn answered_twice(subject: Subject) {
+    let (q, (one, two), rng) = (subject.modulus(), subject.pair(), &mut seeded(12));
+    let (cx, a) = (context(&q), randoms::<1>(&q, 13));
+    let (request, ..) = one.request_random(&cx, 1, rng).unwrap();
+    let [first, second] = [(); 2].map(|()| two.respond(&cx, &request, &a, rng).unwrap());
+    assert!(first.0.to_bytes() != second.0.to_bytes(), "the replies are the same");
+    assert_ne!(first.1, second.1);
+}
+
 pub fn random_batch(subject: Subject) {
     let (q, (one, two)) = (subject.modulus(), subject.pair());
     let count = if subject.is_quick() { 11 } else { 2 };

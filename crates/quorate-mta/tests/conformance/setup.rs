@@ -74,7 +74,6 @@ pub fn altered(subject: Subject, depth: Depth) {
                 // Any valid point is a possible base OT. The halves then fail at their first use.
                 Ok(victim) if subject.scheme == Scheme::Ot => {
                     assert_ne!(victim.id(), peer.id());
-                    let peer = Pairing::from_bytes(peer.key(), &peer.to_bytes()).unwrap();
                     assert!(matches!(multiply_once((&peer, &victim), &q, 5), Err(Error::Peer(_))));
                 }
                 Ok(_) => panic!("round {round}: an altered key or proof was accepted"),

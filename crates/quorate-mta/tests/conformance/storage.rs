@@ -1,9 +1,11 @@
 //! Keys and pairings on disk.
 
-use quorate_common::{Bytes, codec};
-use quorate_mta::{DecodeError, Error, Pairing, PairingKey, Scheme};
+use quorate_common::{Bytes, codec, testing::seeded};
+use quorate_mta::{DecodeError, Error, Mta, Pairing, PairingKey, Scheme};
 
-use crate::subject::{Depth, StoredPairing, Subject, multiply_once, sample};
+use crate::subject::{
+    Depth, StoredPairing, Subject, assert_refused, context, multiply_once, randoms, sample,
+};
 
 /// A stored key: version, name, scheme, modulus, and the scheme's own part.
 type StoredKey = (u8, [u8; 16], Scheme, Bytes, Bytes);
@@ -27,6 +29,23 @@ pub fn round_trip(subject: Subject) {
     let unknown = |what| Some(Error::Decode { what, cause: DecodeError::Version(2) });
     assert_eq!(Pairing::from_bytes(one.key(), &newer(&pairing)).err(), unknown("pairing"));
     assert_eq!(PairingKey::from_bytes(&newer(&one.key().to_bytes())).err(), unknown("pairing key"));
+}
+
+/// A cheat must not get a fresh try from each copy, whether it was loaded before or after.
+pub fn retired_together(subject: Subject) {
+    let (q, (one, two), rng) = (subject.modulus(), subject.pair(), &mut seeded(7));
+    let (cx, a) = (context(&q), randoms::<1>(&q, 8));
+    let reload = || load(&one.key().to_bytes(), &one.to_bytes()).unwrap();
+    let (request, ..) = two.request_random(&cx, 1, rng).unwrap();
+    let earlier = reload();
+    assert!(!earlier.is_retired());
+
+    assert_refused(&one, one.respond(&cx.with_index(1), &request, &a, rng));
+    for copy in [earlier, reload()] {
+        assert_eq!(copy.respond(&cx, &request, &a, rng).err(), Some(Error::Retired));
+        assert!(!copy.retire(), "the failed check came first");
+    }
+    assert!(two.retire(), "the peer's half is its own");
 }
 
 /// Every proper prefix of `bytes`, and `bytes` with one more.
@@ -64,6 +83,9 @@ pub fn corrupted(subject: Subject, depth: Depth) {
     };
     let (q, half) = (subject.modulus(), subject.pair().0);
     let stored = [half.key().to_bytes(), half.to_bytes()];
+    // While the original lives, one copy's failure could retire the next.
+    let key = half.key().clone();
+    drop(half);
     let (budget, mut refusals) = (uses, 0);
     for (file, original) in stored.iter().enumerate() {
         for at in sample(0..original.len(), loads, 4) {
@@ -71,7 +93,7 @@ pub fn corrupted(subject: Subject, depth: Depth) {
             bytes[at] ^= 1 << (at % 8);
             let loaded = match file {
                 0 => load(&bytes, &stored[1]),
-                _ => Pairing::from_bytes(half.key(), &bytes),
+                _ => Pairing::from_bytes(&key, &bytes),
             };
             match loaded {
                 Err(Error::Decode { .. } | Error::Usage(_)) => refusals += 1,

@@ -98,6 +98,20 @@ fn each_number_of_the_key_proof_is_bounded_and_checked() {
     }
 }
 
+/// Unmasked, `z` would be `e·sk`.
+#[test]
+fn the_mask_of_the_key_proof_is_fresh_and_reaches_its_full_width() {
+    let (key, sizes, rng) = (&PARTIES[1].key, group().sizes, &mut seeded(1));
+    let masks = [(); 8].map(|()| {
+        let proof = Cl::start(key, &context(b"run", b"2", b"1"), rng).1.proof;
+        let [z, e] = [&proof.z, &proof.e].map(|field| Uint::from_be_bytes(field));
+        z.wrapping_sub(&e.mul(&key.exponent))
+    });
+    assert_ne!(masks[0], masks[1]);
+    let longest = masks.iter().map(Uint::bit_length_vartime).max();
+    assert_eq!(longest, Some(sizes.mask(sizes.exponent())));
+}
+
 #[test]
 fn a_key_proof_serves_one_run_and_one_pair() {
     let message = announce(&PARTIES[1].key);

@@ -155,6 +155,34 @@ fn masks_reach_their_full_width() {
     assert_eq!(longest, Some(sizes.exponent()));
 }
 
+#[track_caller]
+fn assert_fresh([first, second]: [Residue; 2]) {
+    assert!(first != second && first != 0.into() && second != 0.into());
+}
+
+/// Unmasked, `z_b` and `z_y` would be `e·b` and `e·y`.
+#[test]
+fn the_responses_modulo_q_are_masked() {
+    let mask =
+        |z: &[u8], e: &[u8], witness: &Residue| Q.sub(&Q.reduce(z), &Q.mul(&Q.reduce(e), witness));
+    let requests = requests(2).0;
+    assert_fresh([0, 1].map(|i| mask(&requests[i].proof.z_b, &requests[i].proof.e, &5.into())));
+
+    let (replies, shares) =
+        PARTIES[1].respond_batch(&cx(), &requests, &inputs(2, 1, None), &mut seeded(2)).unwrap();
+    assert_fresh([0, 1].map(|i| {
+        let proof = &replies[i][0].proof;
+        mask(&proof.z_y, &proof.e, &Q.neg(&shares[i][0]))
+    }));
+}
+
+/// Without `y`, the receiver would decrypt `a·b` itself.
+#[test]
+fn what_the_receiver_decrypts_is_masked() {
+    let shares = PARTIES[0].finish(&cx(), requests(1).1, &replies(&inputs(1, 2, None)), 2).unwrap();
+    assert_fresh([0, 1].map(|j| Q.sub(&shares[j], &(5 * 7).into())));
+}
+
 #[test]
 fn a_request_that_is_no_ciphertext_is_refused_despite_a_fresh_proof() {
     let (key, pending) = (&PARTIES[0].key.public, requests(1).1.remove(0));
