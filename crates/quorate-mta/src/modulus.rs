@@ -3,7 +3,7 @@ use std::fmt;
 use crypto_bigint::{BoxedUint, NonZero, U576};
 use rand_core::CryptoRng;
 use subtle::{ConstantTimeEq, ConstantTimeLess};
-use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
+use zeroize::{Zeroize, Zeroizing};
 
 use crate::Error;
 
@@ -47,8 +47,21 @@ pub struct Modulus {
 }
 
 /// A number below a [`Modulus`]. It is wiped on drop, and `==` is constant-time.
-#[derive(Clone, Zeroize, ZeroizeOnDrop)]
-pub struct Residue(pub(crate) U576);
+// Boxed, so that moving one leaves no copy behind.
+#[derive(Clone)]
+pub struct Residue(pub(crate) Box<U576>);
+
+impl Residue {
+    pub(crate) fn new(value: U576) -> Self {
+        Self(Box::new(value))
+    }
+}
+
+impl Drop for Residue {
+    fn drop(&mut self) {
+        self.0.as_mut().zeroize();
+    }
+}
 
 impl Modulus {
     /// Takes a big-endian prime of 129 to 521 bits. A shorter one would be below the proofs'
@@ -85,7 +98,7 @@ impl Modulus {
 
     /// The prime, big-endian.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.encode(&Residue(*self.prime)).to_vec()
+        self.encode(&Residue::new(*self.prime)).to_vec()
     }
 
     /// A residue as [`byte_len`](Self::byte_len) big-endian bytes.
@@ -98,7 +111,7 @@ impl Modulus {
 
     /// Reads what [`encode`](Self::encode) wrote, and nothing else.
     pub fn decode(&self, bytes: &[u8]) -> Option<Residue> {
-        let value = widen(bytes).filter(|_| bytes.len() == self.byte_len()).map(Residue)?;
+        let value = widen(bytes).filter(|_| bytes.len() == self.byte_len()).map(Residue::new)?;
         self.contains(&value).then_some(value)
     }
 
@@ -108,7 +121,10 @@ impl Modulus {
         padded[U576::BYTES..].copy_from_slice(big_endian);
         let wide =
             Zeroizing::new(BoxedUint::from_be_slice_truncated(&padded, 8 * padded.len() as u32));
-        Residue(wide.rem(&self.prime))
+        // The quotient says nearly as much as the number.
+        let (mut quotient, remainder) = wide.div_rem(&self.prime);
+        quotient.zeroize();
+        Residue::new(remainder)
     }
 
     /// A uniform residue, to within 2^-256.
@@ -120,27 +136,27 @@ impl Modulus {
 
     /// `a + b`.
     pub fn add(&self, a: &Residue, b: &Residue) -> Residue {
-        Residue(a.0.add_mod(&b.0, &self.prime))
+        Residue::new(a.0.add_mod(&b.0, &self.prime))
     }
 
     /// `a − b`.
     pub fn sub(&self, a: &Residue, b: &Residue) -> Residue {
-        Residue(a.0.sub_mod(&b.0, &self.prime))
+        Residue::new(a.0.sub_mod(&b.0, &self.prime))
     }
 
     /// `−a`.
     pub fn neg(&self, a: &Residue) -> Residue {
-        Residue(a.0.neg_mod(&self.prime))
+        Residue::new(a.0.neg_mod(&self.prime))
     }
 
     /// `a·b`.
     pub fn mul(&self, a: &Residue, b: &Residue) -> Residue {
-        Residue(a.0.mul_mod(&b.0, &self.prime))
+        Residue::new(a.0.mul_mod(&b.0, &self.prime))
     }
 
     /// `1/a`, unless `a` is zero.
     pub fn invert(&self, a: &Residue) -> Option<Residue> {
-        a.0.invert_mod(&self.prime).into_option().map(Residue)
+        a.0.invert_mod(&self.prime).into_option().map(Residue::new)
     }
 
     pub(crate) fn contains(&self, value: &Residue) -> bool {
@@ -157,7 +173,7 @@ fn widen(big_endian: &[u8]) -> Option<U576> {
 
 impl From<u64> for Residue {
     fn from(value: u64) -> Self {
-        Self(U576::from_u64(value))
+        Self::new(U576::from_u64(value))
     }
 }
 

@@ -59,7 +59,7 @@ impl<const N: usize> Field<N> {
     pub(super) fn residue(value: &Element<N>) -> Residue {
         let mut bytes = Zeroizing::new([0; U576::BYTES]);
         Self::encode(value, &mut bytes[..Self::BYTES]);
-        Residue(U576::from_le_slice(bytes.as_ref()))
+        Residue::new(U576::from_le_slice(bytes.as_ref()))
     }
 
     /// Writes [`BYTES`](Self::BYTES) little-endian bytes.

@@ -47,7 +47,13 @@ impl ModulusProof {
             _ => root(&y, &quarter),
         });
         let nth_roots = parallel::map(for_nth, |y| root(&y, &key.cipher.root_exponents));
-        Self { w: write(&w), fourth_roots, nth_roots }
+        let proof = Self { w: write(&w), fourth_roots, nth_roots };
+
+        // A root that is right modulo one prime only, as after a fault, would factor N.
+        match proof.verify(&key.sizes, ring, &Progress::default()) {
+            Ok(()) => proof,
+            Err(_) => Self { w: proof.w, fourth_roots: Vec::new(), nth_roots: Vec::new() },
+        }
     }
 
     pub(in crate::paillier) fn verify(

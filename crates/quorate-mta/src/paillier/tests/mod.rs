@@ -2,6 +2,7 @@ mod bases;
 mod cipher;
 mod messages;
 mod moduli;
+mod pinned;
 
 use std::sync::{Arc, LazyLock};
 
