@@ -14,7 +14,8 @@ pub const MAX_REPLIES: usize = 4;
 ///
 /// Use one only where `X` is public already: the receiver can recompute it from the reply.
 pub trait Anchor: Sync {
-    /// The canonical encoding of `g·G + x·X`, computed in constant time.
+    /// The canonical encoding of `g·G + x·X`, computed in constant time. A peer can make that the
+    /// identity, which must have an encoding too.
     fn combine(&self, g: &Residue, x: &Residue) -> Vec<u8>;
 }
 

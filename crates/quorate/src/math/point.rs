@@ -7,10 +7,11 @@ use elliptic_curve::{
     Group,
     ops::{LinearCombination, MulByGeneratorVartime, MulVartime},
     point::AffineCoordinates,
-    sec1::{FromSec1Point, ToSec1Point},
+    sec1::FromSec1Point,
 };
 use quorate_mta::{Anchor, Residue};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use subtle::{ConditionallySelectable, ConstantTimeEq};
 
 use super::{Ec, Scalar};
 
@@ -94,10 +95,14 @@ impl<C: Ec> Point<C> {
         (Scalar::reduce(&x), x_was_reduced << 1 | y_is_odd)
     }
 
-    /// The compressed SEC1 form.
+    /// The compressed SEC1 form, or zeros for the identity. Some points that are hashed are secret, and
+    /// the curve crates' encoder looks their parity up in a table.
     #[inline(never)]
     pub(crate) fn to_bytes(self) -> Vec<u8> {
-        self.affine().to_sec1_point(true).as_bytes().to_vec()
+        let affine = self.affine();
+        let tag = 2 | affine.y_is_odd().unwrap_u8();
+        [&[u8::conditional_select(&tag, &0, self.projective.is_identity())], affine.x().as_slice()]
+            .concat()
     }
 
     /// Reads a compressed or uncompressed SEC1 point other than the identity.
@@ -144,7 +149,7 @@ impl<C: Ec> Sum for Point<C> {
 impl<C: Ec> PartialEq for Point<C> {
     #[inline(never)]
     fn eq(&self, other: &Self) -> bool {
-        subtle::ConstantTimeEq::ct_eq(&self.projective, &other.projective).into()
+        self.projective.ct_eq(&other.projective).into()
     }
 }
 
@@ -156,7 +161,7 @@ impl<C: Ec> Anchor for Point<C> {
 
 impl<C: Ec> Serialize for Point<C> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.affine().to_sec1_point(true).as_bytes())
+        serializer.serialize_bytes(&self.to_bytes())
     }
 }
 

@@ -242,9 +242,14 @@ impl Mailbox {
             transcript
         };
         if self.round > 1 {
-            let short = self.peers().len() == 1 && !self.terms.resumed;
+            // In a resumed run, each party's first message must vouch for the request in full.
+            let short = self.peers().len() == 1 && (!self.terms.resumed || self.round > 2);
             let len = if short { TWO_PARTY_ECHO_LEN } else { full_len };
             return vec![(Check::Echo, addressed(self.view()).bytes("echo", len))];
+        }
+        if self.terms.resumed {
+            let tag = addressed(self.agreed.clone()).bytes("tag", full_len);
+            return vec![(Check::Disagreement(Term::Precomputation), tag)];
         }
         let mut salt = addressed(Transcript::new("tag"));
         salt.append("nonce", &self.nonces[&from]);
@@ -257,9 +262,8 @@ impl Mailbox {
                 salt.append("term", value).bytes("hint", HINT_LEN),
             ));
         }
-        // Under a fresh nonce a cheat needs a second preimage. A resumed run has none.
-        let len = if self.terms.resumed { full_len } else { full_len / 2 };
-        parts.push((parts[0].0, salt.bytes("tag", len)));
+        // Under a fresh nonce a cheat needs a second preimage, so half the length is enough.
+        parts.push((Check::Disagreement(Term::Protocol), salt.bytes("tag", full_len / 2)));
         parts
     }
 }

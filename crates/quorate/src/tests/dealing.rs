@@ -60,14 +60,24 @@ fn successors(shares: &[&KeyShare]) -> bool {
 fn tampering_with_key_generation() {
     let harness =
         Harness { start: &|seed| generate(seed, &honest), right: &consistent, cheat: party(2) };
-    assert_caught(&harness.attack(), "?kg");
+    assert_caught(
+        &harness.attack(),
+        "1: Echo@2 Opening@2
+         2: Opening×4 Proof×2 Share Opening×2
+         3:",
+    );
 }
 
 #[test]
 fn tampering_with_refresh() {
     let harness =
         Harness { start: &|seed| refresh(seed, &honest), right: &successors, cheat: party(2) };
-    assert_caught(&harness.attack(), "?rf");
+    assert_caught(
+        &harness.attack(),
+        "1: Echo@2 Opening@2
+         2: Opening×2 Share Opening×2
+         3:",
+    );
 }
 
 #[test]
@@ -78,8 +88,18 @@ fn tampering_with_reshare() {
         };
         Harness { start: &|seed| reshare(seed, &honest), right: &right, cheat }.attack()
     };
-    assert_caught(&attack(party(2).as_dealer()), "?rs1");
-    assert_caught(&attack(party(2)), "?rs2");
+    assert_caught(
+        &attack(party(2).as_dealer()),
+        "1: Echo@2
+         2: Opening×2 Share
+         3:",
+    );
+    assert_caught(
+        &attack(party(2)),
+        "1: Opening@2
+         2: Opening×2
+         3:",
+    );
 }
 
 /// Nobody honest gets a new share, `cheat` is named, and the old shares still sign.

@@ -78,7 +78,11 @@ impl<T> Harness<'_, T> {
                     self.edit(message, index, Edit::FlipFirst, true);
                 }
             }
-            lines.push(format!("{round}: {}", verdicts.join(" ")).trim_end().to_owned());
+            let runs = verdicts.chunk_by(|a, b| a == b).map(|run| match run {
+                [one] => format!(" {one}"),
+                _ => format!(" {}×{}", run[0], run.len()),
+            });
+            lines.push(format!("{round}:{}", runs.collect::<String>()));
         }
         lines.join("\n")
     }
@@ -221,8 +225,5 @@ fn body_start(message: &Envelope) -> usize {
 #[track_caller]
 pub(super) fn assert_caught(seen: &str, expected: &str) {
     let expected: Vec<_> = expected.trim().lines().map(str::trim).collect();
-    if std::env::var_os("SNAP").is_some() {
-        return println!("SNAP{}={:?}", expected[0], seen);
-    }
     assert!(seen == expected.join("\n"), "the checks that fired were:\n{seen}\n");
 }

@@ -20,29 +20,67 @@ fn fresh(protocol: Protocol, signers: usize, scheme: Option<Scheme>, cheat: usiz
 
 #[test]
 fn xax21() {
-    assert_caught(&fresh(Protocol::Xax21, 2, None, 1), "?xax1");
-    assert_caught(&fresh(Protocol::Xax21, 2, None, 2), "?xax2");
+    assert_caught(
+        &fresh(Protocol::Xax21, 2, None, 1),
+        "2: Mta Consistency×3 Proof×3
+         4: Signature",
+    );
+    assert_caught(
+        &fresh(Protocol::Xax21, 2, None, 2),
+        "1: Mta Opening@3
+         3: Opening×4 Signature",
+    );
 }
 
 #[test]
 fn dkls18() {
-    assert_caught(&fresh(Protocol::Dkls18, 2, None, 1), "?d181");
-    assert_caught(&fresh(Protocol::Dkls18, 2, None, 2), "?d182");
+    assert_caught(&fresh(Protocol::Dkls18, 2, None, 1), "2: Mta×3 Proof×3 Signature×2");
+    assert_caught(
+        &fresh(Protocol::Dkls18, 2, None, 2),
+        "1: Mta×2 Stall
+         3: Signature",
+    );
 }
 
 #[test]
 fn dkls23() {
-    assert_caught(&fresh(Protocol::Dkls23, 3, None, 2), "?d23");
+    assert_caught(
+        &fresh(Protocol::Dkls23, 3, None, 2),
+        "1: Echo@2 Mta
+         2: Opening×2 Consistency Mta×2 Consistency×2 Signature@3
+         3: Nonce Signature×2",
+    );
 }
 
 #[test]
 fn gg18() {
-    assert_caught(&fresh(Protocol::Gg18, 3, None, 2), "?gg");
+    assert_caught(
+        &fresh(Protocol::Gg18, 3, None, 2),
+        "1: Echo@2 Mta
+         2: Mta×2
+         3: Echo@4
+         4: Opening×2 Proof×2
+         5: Echo@6
+         6: Opening×3 Proof×4
+         7: Echo@8
+         8: Opening×3
+         9: Signature",
+    );
 }
 
 #[test]
 fn ln18() {
-    assert_caught(&fresh(Protocol::Ln18, 2, None, 2), "?ln");
+    assert_caught(
+        &fresh(Protocol::Ln18, 2, None, 2),
+        "1: Echo@2
+         2: Opening×2 Proof×2
+         3: Proof×10 Mta
+         4: Mta×2
+         5: Proof×22
+         6: Proof×10
+         7: Proof×9
+         8: Proof×6",
+    );
 }
 
 #[test]
@@ -87,13 +125,21 @@ fn prepared_online(protocol: Protocol, signers: usize, cheat: usize) -> String {
 
 #[test]
 fn xax21_prepared() {
-    assert_caught(&prepared_online(Protocol::Xax21, 2, 1), "?px1");
-    assert_caught(&prepared_online(Protocol::Xax21, 2, 2), "?px2");
+    assert_caught(
+        &prepared_online(Protocol::Xax21, 2, 1),
+        "1: Proof×3
+         3: Signature",
+    );
+    assert_caught(&prepared_online(Protocol::Xax21, 2, 2), "2: Opening×4 Signature");
 }
 
 #[test]
 fn dkls23_prepared() {
-    assert_caught(&prepared_online(Protocol::Dkls23, 3, 2), "?pd");
+    assert_caught(
+        &prepared_online(Protocol::Dkls23, 3, 2),
+        "1: Opening×2 Consistency×3 Signature@2
+         2: Nonce Signature×2",
+    );
 }
 
 #[test]
@@ -109,8 +155,12 @@ fn preparation() {
         }
         .attack_messages()
     };
-    assert_caught(&attack(Protocol::Xax21, 2, 1), "?prepx");
-    assert_caught(&attack(Protocol::Dkls23, 3, 2), "?prepd");
+    assert_caught(&attack(Protocol::Xax21, 2, 1), "2: Mta Consistency×3");
+    assert_caught(
+        &attack(Protocol::Dkls23, 3, 2),
+        "1: Echo@2 Mta
+         2: Mta×2",
+    );
 }
 
 fn presign(
@@ -139,15 +189,19 @@ fn presignatures() {
         }
         .attack_messages()
     };
-    assert_caught(&online(Protocol::Xax21, 2), "?sx");
-    assert_caught(&online(Protocol::Dkls23, 3), "?sd");
+    assert_caught(&online(Protocol::Xax21, 2), "1: Signature");
+    assert_caught(&online(Protocol::Dkls23, 3), "1: Nonce Signature×2");
 
     let offline = Harness {
         start: &|seed| presign(seed, Protocol::Xax21, 2),
         right: &|results| results.iter().all(|own| own.len() == 1),
         cheat: party(2),
     };
-    assert_caught(&offline.attack(), "?so");
+    assert_caught(
+        &offline.attack(),
+        "1: Mta Opening@3
+         3: Opening×4",
+    );
 }
 
 #[test]
@@ -168,8 +222,12 @@ fn dkls18_with_multiplicative_shares() {
         }
         .attack()
     };
-    assert_caught(&making(1), "?m1");
-    assert_caught(&making(2), "?m2");
+    assert_caught(
+        &making(1),
+        "1: Opening@3
+         3: Opening×2 Proof×2",
+    );
+    assert_caught(&making(2), "2: Proof×3");
 
     let requests = [Request::new(&message())];
     let signing = Harness {
@@ -182,7 +240,7 @@ fn dkls18_with_multiplicative_shares() {
         right: &|results| results.iter().all(|signatures| signs_message(key, &signatures[0])),
         cheat: party(1),
     };
-    assert_caught(&signing.attack(), "?m3");
+    assert_caught(&signing.attack(), "2: Mta×2 Proof×3 Signature×2");
 }
 
 #[test]
@@ -198,5 +256,10 @@ fn pairing() {
         right: &|results: &[&Pairings]| results.iter().all(|own| own.get(party(2)).is_some()),
         cheat: party(2),
     };
-    assert_caught(&harness.attack(), "?pair");
+    assert_caught(
+        &harness.attack(),
+        "1:
+         2: Mta
+         3: Disagreement",
+    );
 }

@@ -9,7 +9,7 @@ use super::{
     network::{Envelope, untouched},
     runs::*,
 };
-use crate::Protocol;
+use crate::{Protocol, Scheme};
 
 /// Honest parties would not notice a value that both leave out of a hash or a pad. This does, and so
 /// would a party running an earlier release: a change here needs a new wire version.
@@ -28,7 +28,15 @@ fn every_protocol_sends_the_pinned_bytes() {
             untouched(sign(1, protocol, seats(&SHARES, links(2, None)))).sent,
         ));
     }
-    assert_caught(&lines.join("\n"), "?pin");
+    assert_caught(
+        &lines.join("\n"),
+        "keygen 7059f8dd30781565
+         xax21 4bad3e3ab7bd9961
+         dkls23 86878dda7a2c9d93
+         gg18 17cfa08ad1b85f6a
+         ln18 d208952828beb173
+         dkls18 9d04f91e79be8aef",
+    );
 }
 
 #[test]
@@ -39,9 +47,10 @@ fn preparing_sends_none_of_the_points_that_reveal_the_nonce() {
             .flat_map(|sent| sent.fields.iter().map(|field| sent.bytes[field.clone()].to_vec()));
         fields.filter(|field| field.len() == 33).collect()
     };
-    // XAX+21 sends Q1' ahead, then R1 and R2. Each DKLs23 signer holds back R_i, X_i and two Γ.
-    for (protocol, expected) in [(Protocol::Xax21, [1, 2]), (Protocol::Dkls23, [0, 8])] {
-        let signers = numbered(seats(&SHARES, links(2, None)));
+    // XAX+21 sends Q1' ahead, then R1 and R2. Each DKLs23 signer holds back R_i, X_i and two Γ,
+    // and all then send R.
+    for (protocol, expected) in [(Protocol::Xax21, [1, 2]), (Protocol::Dkls23, [0, 9])] {
+        let signers = numbered(seats(&SHARES, links(2, Some(Scheme::Ot))));
         let ahead = untouched(start(1, signers, |_, seat, rng| seat.prepare(protocol, 1, rng)));
         let early = points(&ahead.sent);
         let online = start(2, numbered(ahead.into_outputs()), |_, mut own, rng| {

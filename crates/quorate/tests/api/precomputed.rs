@@ -115,8 +115,8 @@ fn a_presignature_signs_in_one_round_on_its_own_path() {
             .unwrap();
             assert_signs(child.public_key(), &message(item), signatures[0].as_ref().unwrap());
             assert_eq!((local.rounds(), signatures[1].is_some()), (1, protocol == Dkls23));
-            // One scalar and its length, after a header of 38 bytes.
-            assert!(protocol != Xax21 || local.bytes_sent() == 38 + 1 + 32);
+            // One scalar and its length, after a header of 36 bytes.
+            assert!(protocol != Xax21 || local.bytes_sent() == 36 + 1 + 32);
         }
     }
 }
