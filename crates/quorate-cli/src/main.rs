@@ -1,4 +1,4 @@
-//! The `quorate` command. Each verb has a file in [`verbs`], and returns a [`Report`] or a
+//! The `quorate` command. Each verb has a file in [`verbs`], and returns a [`report::Report`] or a
 //! [`Failure`].
 
 #![forbid(unsafe_code)]
@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{failure::Failure, report::Report, verbs::Verb};
+use crate::{failure::Failure, verbs::Verb};
 
 /// Threshold ECDSA: a key split among parties, any quorum of whom can sign.
 ///
@@ -43,5 +43,5 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return Failure::from_arguments(&error).exit(),
     };
-    cli.verb.run().and_then(|report: Report| report.print(cli.json)).unwrap_or_else(Failure::exit)
+    cli.verb.run().and_then(|report| report.print(cli.json)).unwrap_or_else(Failure::exit)
 }

@@ -142,7 +142,7 @@ impl Target {
             }
             stage(&directory, &[], access).map_err(&cannot)?;
         }
-        drop(cannot);
+
         Ok(target)
     }
 
@@ -160,8 +160,13 @@ impl Target {
         named.map_err(io::Error::from).and_then(|_| sync_directory(&directory)).map_err(cannot)
     }
 
-    /// The file behind any links, and its directory. `None` for a pipe or a device.
+    /// The file behind any links, and its directory. `None` for a pipe, a device, or a stream that
+    /// the caller opened.
     fn resolve(&self) -> io::Result<Option<(PathBuf, PathBuf)>> {
+        if ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|open| self.path.starts_with(open))
+        {
+            return Ok(None);
+        }
         let file = match self.path.metadata() {
             Ok(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
             Ok(found) if !found.is_file() => return Ok(None),
@@ -234,7 +239,11 @@ fn device(_: &fs::Metadata) -> Option<u64> {
     None
 }
 
-/// Makes a directory's names durable. Only Unix can open one.
+/// Makes a directory's names durable, where the system and the file system have a way to.
 fn sync_directory(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+    use io::ErrorKind::{InvalidInput, Unsupported};
+    match if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) } {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        other => other,
+    }
 }

@@ -89,7 +89,14 @@ impl Keyring {
             return decrypt(stored, identities.iter().map(|one| &**one as _)).map_err(explain);
         }
         if let Some(given) = self.passphrase.given()? {
-            return unlock(stored, given).map_err(explain);
+            let is_padded = passphrase::has_outer_spaces(&given);
+            return unlock(stored, given).map_err(|error| match error {
+                DecryptError::DecryptionFailed if is_padded => Failure::in_file(
+                    path,
+                    "the passphrase is wrong: it starts or ends with white space, which counts",
+                ),
+                other => explain(other),
+            });
         }
         if let Some(Ok(plain)) = self.typed.borrow().clone().map(|last| unlock(stored, last)) {
             return Ok(plain);

@@ -7,13 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use age::secrecy::SecretString;
+use age::secrecy::{ExposeSecret, SecretString};
 use zeroize::Zeroizing;
 
 use super::without_bom;
 use crate::{
     failure::{Failure, Result},
     input,
+    report::note,
 };
 
 const VARIABLE: &str = "QUORATE_PASSPHRASE";
@@ -51,6 +52,9 @@ impl Passphrase {
     /// The passphrase for new shares. A typed one is asked for twice.
     pub(super) fn choose(&self) -> Result<SecretString> {
         if let Some(given) = self.given()? {
+            if has_outer_spaces(&given) {
+                note("warning: the passphrase starts or ends with white space, which counts");
+            }
             return Ok(given);
         }
         let ask = |prompt| {
@@ -72,6 +76,12 @@ impl Passphrase {
     }
 }
 
+/// Whether a passphrase has characters that its owner may not have seen.
+pub(super) fn has_outer_spaces(passphrase: &SecretString) -> bool {
+    let text = passphrase.expose_secret();
+    text.trim().len() != text.len()
+}
+
 /// Asks for the passphrase of one share.
 pub(super) fn ask_for(share: &Path) -> Result<SecretString> {
     let share = share.display();
@@ -91,12 +101,12 @@ fn ask(prompt: &str) -> Result<Option<Zeroizing<String>>> {
     Ok(Some(Zeroizing::new(typed)))
 }
 
-/// Spaces count. Line endings, empty lines and a byte-order mark do not.
+/// Spaces count. Line endings, blank lines and a byte-order mark do not.
 fn from_file(path: &Path) -> Result<SecretString> {
     let bytes = input::read("a passphrase file", path, MAX_FILE_LEN)?;
     let text = str::from_utf8(without_bom(&bytes)).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or(Failure::in_file(path, "the passphrase file is not UTF-8 text"))?;
-    let mut lines = text.split(['\r', '\n']).filter(|line| !line.is_empty());
+    let mut lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
     match (lines.next(), lines.next()) {
         (Some(line), None) => Ok(line.into()),
         (None, _) => Err(Failure::in_file(path, "the passphrase file is empty")),

@@ -57,11 +57,16 @@ impl Destination {
         clap::ArgGroup::new("protection").args(["passphrase_file", "recipient", "unencrypted"])
     }
 
+    /// The part of [`open`](Self::open) that can come before old shares are unlocked.
+    pub fn check(&self) -> Result<Directory> {
+        let is_taken = |name: &str| name == PUBLIC_KEY_FILE || has_share_name(Path::new(name));
+        Directory::check(&self.out, is_taken)
+    }
+
     pub fn open(&self, committee: Committee, passphrase: &Passphrase) -> Result<Store> {
         let readers = self.recipient.iter().map(|text| Reader::parse(text, committee));
         let mut readers: Vec<_> = readers.collect::<Result<_>>()?;
-        let is_taken = |name: &str| name == PUBLIC_KEY_FILE || has_share_name(Path::new(name));
-        let directory = Directory::check(&self.out, is_taken)?;
+        let directory = self.check()?;
         if readers.is_empty() && !self.unencrypted {
             let mut key = scrypt::Recipient::new(passphrase.choose()?);
             key.set_work_factor(self.work_factor);

@@ -24,6 +24,7 @@ pub struct Refresh {
 
 impl Refresh {
     pub fn run(self) -> Result<Report> {
+        self.destination.check()?;
         let (old, scheme) = self.old.load_for_renewal(self.mta)?;
         let committee = old[0].share().key().committee();
         let store = self.destination.open(committee, &self.old.keyring.passphrase)?;

@@ -27,6 +27,7 @@ pub struct Reshare {
 impl Reshare {
     pub fn run(self) -> Result<Report> {
         let committee = self.size.committee()?;
+        self.destination.check()?;
         let (old, scheme) = self.old.load_for_renewal(self.mta)?;
         let store = self.destination.open(committee, &self.old.keyring.passphrase)?;
         let new = make_shares(scheme, |local| local.reshare(&old, committee, scheme))?;

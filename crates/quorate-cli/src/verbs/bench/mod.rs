@@ -12,7 +12,7 @@ use quorate_common::parallel;
 use crate::{
     failure::Result,
     options,
-    report::{Report, milliseconds},
+    report::{Report, milliseconds, note},
 };
 
 /// Tables are enlarged once a key has been used 16 times, and times are flat until then.
@@ -66,7 +66,7 @@ impl Settings {
         };
 
         // No spinner from here on: its thread's time would be counted.
-        crate::report::note("Warming up and measuring...");
+        note("Warming up and measuring...");
         sample(LEAST_WARM_UP)?;
         let mut best = Duration::MAX;
         for _ in 0..MOST_WINDOWS {
