@@ -1,0 +1,17 @@
+//! The `quorate` executable, used as people use it and judged by programs that we did not write.
+//! These tests need `sh`, `openssl` and `ssh-keygen`, and on Linux `script`.
+
+#![cfg(unix)]
+
+mod addresses;
+mod crashes;
+mod encryption;
+mod failures;
+mod formats;
+mod importing;
+mod life_cycle;
+mod main_job;
+mod sandbox;
+mod signatures;
+mod signing;
+mod untidy;
