@@ -20,6 +20,8 @@ use crate::{
     },
 };
 
+type Edit<'a> = &'a dyn Fn(&mut Vec<Answer>);
+
 /// A run up to the reply, which can be finished any number of times.
 struct Run {
     parties: [JoyeLibert; 2],
@@ -176,7 +178,7 @@ fn a_request_covers_its_ciphertexts_and_commitments() {
 fn an_answer_holds_only_for_the_receivers_own_ciphertext_and_in_its_own_place() {
     let inputs = random_inputs(2, 2, &mut seeded(0));
     let [run, other] = [1, 2].map(|seed| Run::new(Scheme::JlCompact, &inputs, seed));
-    let edits: [&dyn Fn(&mut Vec<Answer>); 4] = [
+    let edits: [Edit<'_>; 4] = [
         &|reply| reply[3] = other.reply[3].clone(),
         &|reply| reply[3].ciphertext = reply[2].ciphertext.clone(),
         &|reply| reply.swap(0, 1),
