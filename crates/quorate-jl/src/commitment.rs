@@ -90,11 +90,8 @@ impl Commitment {
 
     /// `C^(2^k)`: a commitment that the ciphertext's own opening opens. It needs no secret, and
     /// hides no more than the ciphertext does.
-    pub fn from_ciphertext<'a>(
-        key: impl Into<Key<'a>>,
-        ciphertext: &Ciphertext,
-    ) -> Result<Self, Error> {
-        let key = key.into();
+    pub fn from_ciphertext(key: &CommitmentKey, ciphertext: &Ciphertext) -> Result<Self, Error> {
+        let key = Key::from(key);
         let terms = [(Generator::Other(key.public.own(&ciphertext.0)?), &Uint::one())];
         Ok(Self(key.public.member(key.product(Form::Commitment, &terms))))
     }

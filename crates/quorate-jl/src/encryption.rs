@@ -99,7 +99,7 @@ impl PublicKey {
     }
 
     /// A fresh encryption of the same plaintext. It hides how `a` was computed from the owner of an
-    /// honestly made key, but a dishonest key can carry part of a factor through it.
+    /// honestly made key, but a dishonest key can carry a whole factor through it.
     pub fn rerandomize(
         &self,
         a: &Ciphertext,

@@ -201,7 +201,11 @@ impl Group {
             factors.iter().map(|(base, exponent)| (base.get(), &**exponent)).collect();
         match exponents {
             Exponents::Secret => self.ring.multi_pow(&terms),
-            Exponents::Public => self.ring.multi_pow_vartime(&terms),
+            Exponents::Public => {
+                #[cfg(test)]
+                crate::tests::VARTIME_PRODUCTS.set(crate::tests::VARTIME_PRODUCTS.get() + 1);
+                self.ring.multi_pow_vartime(&terms)
+            }
         }
     }
 }

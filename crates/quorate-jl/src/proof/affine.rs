@@ -16,12 +16,17 @@ use crate::{
 /// that are in range.
 ///
 /// This holds, with [slack](super#ranges-have-slack), against a prover who cannot factor the
-/// modulus, when `C` is an honest encryption. From the key's owner it shows
+/// modulus and **does not know the opening of `C`**, which someone else encrypted honestly. One who
+/// knows it can pass with a fraction for `a`. From the key's owner it shows
 /// [less](super#when-the-prover-owns-the-key).
 ///
-/// The proof reveals nothing, but **the result itself can reveal `a` modulo a small number to the
-/// key's owner**, who can hide an element of small order in `C`. If that matters, make `a` uniform
-/// modulo every number below `2^t`, as by adding a large random multiple of a large prime.
+/// The proof reveals nothing, but **the result itself can reveal `a` to the key's owner**. Keeping it
+/// secret takes all three of these, which `quorate-mta` does for you:
+///
+/// - a verified [`Encrypted`](super::Encrypted) proof for `C`;
+/// - a random offset that is `s` bits longer than `a` times the longest message that proof admits;
+/// - an `a` that is uniform modulo every number below `2^t`, as after adding a large random multiple
+///   of a large prime, since the owner can hide an element of small order in `C`.
 pub struct Affine<'a> {
     key: Key<'a>,
     input: &'a Uint,
@@ -48,7 +53,8 @@ pub struct AffineWidths {
 ///
 /// The verifier can compute `X` from the proof, so use it only where `X` is public already.
 pub trait Link: Sync {
-    /// The canonical encoding of `z·G - e·X`, computed in constant time.
+    /// The canonical encoding of `z·G - e·X`, computed in constant time. A prover can make that the
+    /// identity, which must have an encoding too.
     fn combine(&self, z: &Uint, e: &Uint) -> Vec<u8>;
 }
 

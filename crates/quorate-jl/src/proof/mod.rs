@@ -19,6 +19,7 @@
 //!
 //! A prover needs a message of `n` bits. The verifier learns only that its absolute value has at
 //! most [`proven_message_bits(n)`](crate::Parameters::proven_message_bits) bits: it may be negative.
+//! Where that is `k` or more, the range says nothing about a plaintext.
 //!
 //! # When the prover owns the key
 //!

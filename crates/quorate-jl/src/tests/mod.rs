@@ -2,8 +2,9 @@
 
 mod keys;
 mod scheme;
+mod secrecy;
 
-use std::sync::LazyLock;
+use std::{cell::Cell, sync::LazyLock};
 
 use quorate_common::testing::seeded;
 
@@ -18,6 +19,11 @@ pub(crate) static KEYS: LazyLock<[SecretKey; 2]> = LazyLock::new(|| {
     let rng = &mut seeded(0);
     [3, 2].map(|bases| SecretKey::generate(&SMALL, bases, rng, &Progress::default()).unwrap())
 });
+
+thread_local! {
+    /// How often exponents have been allowed to steer branches and addresses.
+    pub(crate) static VARTIME_PRODUCTS: Cell<usize> = const { Cell::new(0) };
+}
 
 fn modulus(key: &PublicKey) -> &Uint {
     key.ring().modulus()

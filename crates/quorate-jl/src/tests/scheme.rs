@@ -120,7 +120,7 @@ fn a_commitment_opens_to_its_own_vector_only() {
 fn a_ciphertext_converts_to_a_commitment_with_the_same_opening() {
     let (public, rng) = (KEYS[0].public(), &mut seeded(7));
     let (ciphertext, opening) = public.encrypt(&99.into(), rng).unwrap();
-    let commitment = Commitment::from_ciphertext(public, &ciphertext).unwrap();
+    let commitment = Commitment::from_ciphertext(&KEYS[0].commitment_key(), &ciphertext).unwrap();
     assert_eq!(commitment.verify(public, &(&opening).into()), Ok(()));
 }
 

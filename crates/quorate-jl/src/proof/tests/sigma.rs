@@ -77,6 +77,11 @@ fn masks_fill_their_stated_widths() {
         let longest = [0, 1].map(|i| {
             let length =
                 |proof: &Proof| Uint::from_be_bytes(&proof.responses[i]).bit_length_vartime();
+            // The witnesses are zero, so each response is its mask.
+            let fresh = |at: usize| {
+                proofs[..at].iter().all(|other| other.responses[i] != proofs[at].responses[i])
+            };
+            assert!((0..proofs.len()).all(fresh));
             proofs.iter().map(length).max().unwrap()
         });
         assert_eq!(longest, [64 + SMALL.t + SMALL.sigma, 64 + SMALL.t + SMALL.s + growth]);

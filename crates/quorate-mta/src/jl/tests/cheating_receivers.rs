@@ -18,14 +18,15 @@ use crate::{
 };
 
 const GUESSES: usize = 16;
-/// Pure guessing, at 1 in 61, does better than this about once in 10,000 seeds.
-const LUCK: usize = 3;
+/// Pure guessing, at 1 in 61, does better than this about once in 4,000 seeds.
+const LUCK: usize = 4;
 
 const TOP_BITS: usize = 6;
 const ODD_ORDER: u64 = 61;
 
 /// Sends a request whose ciphertext is multiplied by `skew`, of this `order`, and returns how often
-/// `guess` names the sender's input modulo `order` from the reply.
+/// `guess` names the sender's input modulo `order` from the reply. Guesses that are all off by the same
+/// amount count as right, since a lift that is not fresh would give just that.
 fn right_guesses(
     [receiver, sender]: &[JoyeLibert; 2],
     skew: &Ciphertext,
@@ -50,7 +51,10 @@ fn right_guesses(
         .map(|answer| guess(&Ciphertext::from_bytes(public, &answer.ciphertext).unwrap()));
     let truths =
         inputs[0].iter().map(|a| Uint::from_be_bytes(&Q.encode(a.value())).rem(&order.into()));
-    guesses.zip(truths).filter(|(guess, truth)| guess == truth).count()
+    let error =
+        |(guess, truth): (Uint, Uint)| (guess.limbs()[0] + order - truth.limbs()[0]) % order;
+    let errors: Vec<_> = guesses.zip(truths).map(error).collect();
+    errors.iter().map(|error| errors.iter().filter(|other| *other == error).count()).max().unwrap()
 }
 
 /// With an honest key: adds `2^(k-j)` to the plaintext, and reads the top `j` bits of the reply's.

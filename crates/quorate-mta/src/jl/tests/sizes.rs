@@ -1,7 +1,7 @@
-use quorate_common::{codec, testing::seeded};
+use quorate_common::{Transcript, codec, testing::seeded};
 use quorate_jl::Uint;
 
-use super::{Q, SCHEMES, cx, parties};
+use super::{Q, SCHEMES, cx, parties, random_inputs};
 use crate::{Level, Mta, Scheme, backend::Spec, jl::Profile, testing};
 
 #[test]
@@ -39,10 +39,28 @@ fn messages_have_the_documented_lengths() {
     }
 }
 
+/// Randomness that is cut short, or a value dropped from a challenge on both sides, changes these.
 #[test]
-fn the_lift_the_mask_and_the_randomness_fill_their_widths() {
+fn a_seeded_batch_is_pinned() {
+    let digests = SCHEMES.map(|scheme| {
+        let ([receiver, sender], rng) = (parties(scheme), &mut seeded(3));
+        let (request, _) = receiver.request_batch(&cx(), &[1.into(), 2.into()], rng).unwrap();
+        let (reply, _) =
+            sender.respond_batch(&cx(), &request, &random_inputs(2, 2, rng), rng).unwrap();
+        hex::encode(
+            Transcript::new("pin").append_value("sent", &(request, reply)).bytes("digest", 8),
+        )
+    });
+    assert_eq!(digests, ["3671492c7c99b82b", "46b04d3ebab0ceb3", "ff25ef88336a870f"]);
+}
+
+#[test]
+fn the_lift_the_mask_and_the_randomness_are_fresh_and_fill_their_widths() {
     let ([receiver, sender], rng) = (parties(Scheme::JlCompact), &mut seeded(2));
-    let longest = |values: &[Uint]| values.iter().map(Uint::bit_length_vartime).max().unwrap();
+    let longest = |values: &[Uint]| {
+        assert!((0..values.len()).all(|i| !values[..i].contains(&values[i])), "a value repeats");
+        values.iter().map(Uint::bit_length_vartime).max().unwrap()
+    };
 
     let lifted: Vec<_> = (0..12).map(|_| sender.lift(&Q, &5.into(), rng)).collect();
     assert!(lifted.iter().all(|value| Q.reduce(&value.to_be_bytes()) == 5.into()));
@@ -61,5 +79,4 @@ fn the_lift_the_mask_and_the_randomness_fill_their_widths() {
     let masks: Vec<_> =
         reply.iter().map(|answer| key.decrypt(&read(&answer.ciphertext)).unwrap()).collect();
     assert_eq!(longest(&masks), 879);
-    assert!((0..12).all(|i| !masks[..i].contains(&masks[i])));
 }
