@@ -1,8 +1,8 @@
 use std::fmt;
 
 use crate::{
-    Curve, Error,
-    math::{Ec, Scalar, with_curve},
+    Curve, Digest, Error, PublicKey,
+    math::{Ec, Point, Scalar, with_curve},
 };
 
 /// An ordinary ECDSA signature. One that this crate made has a low `s` and a recovery id, and was
@@ -70,6 +70,20 @@ impl Signature {
     /// The DER form that OpenSSL, X.509 and Bitcoin use.
     pub fn to_der(&self) -> Vec<u8> {
         with_curve!(self.curve, C => self.to_ecdsa::<C>().to_der().as_bytes().to_vec())
+    }
+
+    /// This signature with a low `s` and its recovery id, if it is `key`'s signature on `digest`.
+    pub fn verified(&self, key: &PublicKey, digest: &Digest) -> Option<Self> {
+        if key.curve() != self.curve {
+            return None;
+        }
+        with_curve!(self.curve, C => {
+            let (r, s) = (Scalar::<C>::from_bytes(self.r())?, Scalar::<C>::from_bytes(self.s())?);
+            let target = Point::base_vartime(&Scalar::from_digest(digest)) + key.point().mul_vartime(&r);
+            let nonce = target.mul_vartime(&s.invert().ok()?).normalized();
+            let (x, recovery_id) = nonce.r_and_recovery_id();
+            (!nonce.is_identity() && x == r).then(|| Self::normalized(&r, &s, recovery_id))
+        })
     }
 
     /// Takes verified values, and makes `s` low.
