@@ -1,0 +1,18 @@
+//! What clients and nodes say to each other, and the checks that both make on it.
+
+mod answer;
+mod certificate;
+mod encoding;
+mod envelope;
+mod payload;
+mod request;
+
+pub(crate) use answer::{Answer, Outcome};
+pub use answer::{NodeStatus, PeerStatus, Straggler};
+pub(crate) use certificate::{Certificate, Endorsement, Epoch, Rank};
+pub(crate) use encoding::{Hex, Id, now_ms, text};
+pub(crate) use envelope::{Recipient, seal};
+pub use payload::{Item, Payload};
+pub(crate) use request::{
+    Action, Call, Create, Export, Handover, Import, Order, Request, Sign, Signed, check_name,
+};

@@ -1,0 +1,274 @@
+//! One connection with each peer, kept alive. Of two nodes, the one with the lower identity dials.
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    convert::Infallible,
+    io,
+    sync::Arc,
+    time::Duration,
+};
+
+use quorate_common::codec;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, watch},
+    task::AbortHandle,
+    time::{sleep, timeout},
+};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+use zeroize::Zeroizing;
+
+use super::{Frame, tls};
+use crate::{
+    Identity, IdentityKey,
+    config::{Config, Peer},
+    identity::random,
+    limits,
+};
+
+const PING: Duration = Duration::from_millis(500);
+const BACK_OFF: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
+
+/// What even an empty frame counts for in a queue, so that their number is bounded too.
+const LEAST_WEIGHT: usize = 4096;
+
+pub(crate) struct Incoming {
+    pub(crate) from: Identity,
+    pub(crate) frame: Frame,
+    /// The frame's place in its sender's allowance, for as long as it is kept.
+    pub(crate) _room: Option<OwnedSemaphorePermit>,
+}
+
+pub(crate) struct Mesh {
+    me: Identity,
+    /// Each peer's name and its allowance, which outlasts a connection.
+    peers: HashMap<Identity, (String, Arc<Semaphore>)>,
+    links: watch::Sender<BTreeMap<Identity, Link>>,
+    incoming: mpsc::UnboundedSender<Incoming>,
+    stall_time: Duration,
+}
+
+type Queued = (Zeroizing<Vec<u8>>, OwnedSemaphorePermit);
+
+struct Link {
+    stamp: u64,
+    queue: mpsc::UnboundedSender<Queued>,
+    room: Arc<Semaphore>,
+    close: Arc<Notify>,
+}
+
+impl Mesh {
+    pub(crate) fn start(
+        config: &Config,
+        key: &IdentityKey,
+        listener: TcpListener,
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Incoming>) {
+        let (incoming, receiver) = mpsc::unbounded_channel();
+        let entry = |peer: &Peer| {
+            (peer.identity, (peer.name.clone(), Arc::new(Semaphore::new(limits::QUEUE_LEN))))
+        };
+        let mesh = Arc::new(Self {
+            me: key.identity(),
+            peers: config.peers.iter().map(entry).collect(),
+            links: watch::Sender::default(),
+            incoming,
+            stall_time: config.stall_time(),
+        });
+        let acceptor = tls::acceptor(key, Some(mesh.peers.keys().copied().collect()));
+        tokio::spawn(mesh.clone().listen(listener, acceptor));
+        for peer in config.peers.iter().filter(|peer| peer.identity > mesh.me) {
+            let connector = tls::connector(peer.identity, Some(key));
+            tokio::spawn(mesh.clone().dial(peer.clone(), connector));
+        }
+        (mesh, receiver)
+    }
+
+    /// Names the present connection with `node`. While it stays the same, no frame is lost.
+    pub(crate) fn stamp(&self, node: Identity) -> Option<u64> {
+        if node == self.me {
+            Some(0)
+        } else {
+            self.links.borrow().get(&node).map(|link| link.stamp)
+        }
+    }
+
+    /// Waits until `holds`, which is asked again whenever a connection comes or goes.
+    pub(crate) async fn until<T>(&self, mut holds: impl FnMut() -> Option<T>) -> T {
+        let mut links = self.links.subscribe();
+        loop {
+            if let Some(found) = holds() {
+                return found;
+            }
+            _ = links.changed().await;
+        }
+    }
+
+    /// Never waits. A peer that does not keep up loses its connection.
+    pub(crate) fn send(&self, to: Identity, frame: Frame) {
+        if to == self.me {
+            _ = self.incoming.send(Incoming { from: to, frame, _room: None });
+            return;
+        }
+        let bytes = codec::encode_secret(&frame);
+        if let Some(link) = self.links.borrow().get(&to) {
+            match link.room.clone().try_acquire_many_owned(weight(bytes.len())) {
+                Ok(room) => _ = link.queue.send((bytes, room)),
+                Err(_) => link.close.notify_one(),
+            }
+        }
+    }
+
+    async fn listen(self: Arc<Self>, listener: TcpListener, acceptor: TlsAcceptor) {
+        let mut handshakes = VecDeque::<AbortHandle>::new();
+        loop {
+            let stream = accept(&listener).await;
+            handshakes.retain(|handshake| !handshake.is_finished());
+            if handshakes.len() >= limits::HANDSHAKES {
+                handshakes.pop_front().inspect(|oldest| oldest.abort());
+            }
+            let (mesh, handshake) = (self.clone(), acceptor.accept(stream));
+            let task = tokio::spawn(async move {
+                let Ok(Ok(stream)) = timeout(limits::READ_TIME, handshake).await else { return };
+                let chain = stream.get_ref().1.peer_certificates().unwrap_or_default();
+                if let Some(peer) = chain.first().and_then(tls::identity_in) {
+                    tokio::spawn(async move { mesh.serve(peer, stream).await });
+                }
+            });
+            handshakes.push_back(task.abort_handle());
+        }
+    }
+
+    async fn dial(self: Arc<Self>, peer: Peer, connector: TlsConnector) {
+        let ([shortest, longest], mut last_failure) = (BACK_OFF, String::new());
+        let mut pause = shortest;
+        loop {
+            let attempt = async {
+                let stream = TcpStream::connect(&peer.address).await?;
+                stream.set_nodelay(true)?;
+                let mut stream = connector.connect(tls::any_name(), stream).await?;
+                // Only a first frame, which is a ping, shows that the peer has accepted us.
+                let len = stream.read_u32().await?;
+                let is_ping = len == 1
+                    && matches!(codec::decode(&[stream.read_u8().await?]), Ok(Frame::Ping));
+                if is_ping { Ok(stream) } else { Err(io::Error::other("it did not greet us")) }
+            };
+            match timeout(limits::READ_TIME, attempt).await.unwrap_or_else(|late| Err(late.into()))
+            {
+                Ok(stream) => {
+                    self.serve(peer.identity, stream).await;
+                    (pause, last_failure) = (shortest, String::new());
+                }
+                Err(cause) if cause.to_string() != last_failure => {
+                    tracing::warn!(peer = peer.name, %cause, "cannot connect");
+                    last_failure = cause.to_string();
+                }
+                Err(_) => {}
+            }
+            sleep(pause).await;
+            pause = longest.min(2 * pause);
+        }
+    }
+
+    async fn serve(&self, peer: Identity, stream: impl AsyncRead + AsyncWrite) {
+        let Some((name, allowance)) = self.peers.get(&peer) else { return };
+        let (stamp, close) = (u64::from_le_bytes(random()), Arc::new(Notify::new()));
+        let (queue, queued) = mpsc::unbounded_channel();
+        let room = Arc::new(Semaphore::new(limits::QUEUE_LEN));
+        self.links.send_modify(|links| {
+            let replaced = links.insert(peer, Link { stamp, queue, room, close: close.clone() });
+            replaced.inspect(|link| link.close.notify_one());
+        });
+        tracing::info!(peer = name, "connected");
+
+        let (reader, writer) = tokio::io::split(stream);
+        let cause = tokio::select! {
+            Err(cause) = self.read(peer, allowance, reader) => cause,
+            Err(cause) = write(queued, writer) => cause,
+            () = close.notified() => io::Error::other("it was replaced, or its queue was full"),
+        };
+        self.links.send_modify(|links| links.retain(|_, link| link.stamp != stamp));
+        tracing::warn!(peer = name, %cause, "connection lost");
+    }
+
+    async fn read(
+        &self,
+        from: Identity,
+        allowance: &Arc<Semaphore>,
+        mut reader: impl AsyncRead + Unpin,
+    ) -> io::Result<Infallible> {
+        loop {
+            let mut start = [0; 5];
+            self.fill(&mut reader, &mut start).await?;
+            let [len @ .., kind] = start;
+            let len = u32::from_be_bytes(len) as usize;
+            let most = if kind == 0 { limits::DATA_FRAME_LEN } else { limits::CONTROL_FRAME_LEN };
+            if !(1..=most).contains(&len) {
+                return Err(io::Error::other(format!("a frame has {len} bytes, not 1 to {most}")));
+            }
+            let room = timeout(self.stall_time, allowance.clone().acquire_many_owned(weight(len)));
+            let room = room.await?.ok();
+            let mut bytes = Zeroizing::new(vec![0; len]);
+            bytes[0] = kind;
+            self.fill(&mut reader, &mut bytes[1..]).await?;
+            match codec::decode(&bytes).map_err(|_| io::Error::other("a frame is malformed"))? {
+                Frame::Ping => {}
+                frame => _ = self.incoming.send(Incoming { from, frame, _room: room }),
+            }
+        }
+    }
+
+    /// A long frame may take its time, as long as it keeps coming.
+    async fn fill(
+        &self,
+        reader: &mut (impl AsyncRead + Unpin),
+        buffer: &mut [u8],
+    ) -> io::Result<()> {
+        for piece in buffer.chunks_mut(64 << 10) {
+            timeout(self.stall_time, reader.read_exact(piece)).await??;
+        }
+        Ok(())
+    }
+}
+
+async fn write(
+    mut queued: mpsc::UnboundedReceiver<Queued>,
+    mut writer: impl AsyncWrite + Unpin,
+) -> io::Result<Infallible> {
+    let mut next: Option<Queued> = None;
+    loop {
+        let (frame, _room) = next.unzip();
+        let frame = frame.unwrap_or_else(|| codec::encode_secret(&Frame::Ping));
+        // A short frame goes out in one piece.
+        let (head, tail) = frame.split_at(frame.len().min(LEAST_WEIGHT));
+        let head = Zeroizing::new([&(frame.len() as u32).to_be_bytes(), head].concat());
+        writer.write_all(&head).await?;
+        writer.write_all(tail).await?;
+        writer.flush().await?;
+        next = match timeout(PING, queued.recv()).await {
+            Ok(None) => return Err(io::Error::other("it was replaced")),
+            Ok(frame) => frame,
+            Err(_) => None,
+        };
+    }
+}
+
+fn weight(len: usize) -> u32 {
+    len.max(LEAST_WEIGHT).try_into().unwrap_or(u32::MAX)
+}
+
+/// The next connection. A failure, such as running out of descriptors, passes.
+pub(crate) async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                _ = stream.set_nodelay(true);
+                return stream;
+            }
+            Err(cause) => {
+                tracing::warn!(%cause, "cannot accept a connection");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The HTTP server, and its limits on connections, requests, bytes and time.
+
+use std::{sync::Arc, time::Instant};
+
+use axum::{
+    Router,
+    body::{Body, HttpBody, to_bytes},
+    extract::State,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    sync::Semaphore,
+    time::timeout,
+};
+
+use super::{Core, compute, openapi};
+use crate::{
+    Code, Error,
+    api::Signed,
+    limits,
+    net::{accept, tls},
+};
+
+const JSON: &str = "application/json";
+const METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Room for the requests in hand. One that finds none is refused at once.
+pub(super) struct Intake {
+    requests: Arc<Semaphore>,
+    bytes: Arc<Semaphore>,
+}
+
+impl Default for Intake {
+    fn default() -> Self {
+        let [requests, bytes] = [limits::REQUESTS, limits::BODIES_LEN].map(Semaphore::new);
+        Self { requests: requests.into(), bytes: bytes.into() }
+    }
+}
+
+impl Intake {
+    pub(super) fn is_idle(&self) -> bool {
+        self.requests.available_permits() == limits::REQUESTS
+    }
+}
+
+pub(super) async fn serve(core: Arc<Core>, listener: TcpListener) {
+    let acceptor = core.config.api_tls.then(|| tls::acceptor(&core.key, None));
+    let (router, room) = (router(core), Arc::new(Semaphore::new(limits::CONNECTIONS)));
+    loop {
+        let stream = accept(&listener).await;
+        let Ok(place) = room.clone().try_acquire_owned() else { continue };
+        let (router, acceptor) = (router.clone(), acceptor.clone());
+        tokio::spawn(async move {
+            match acceptor {
+                None => converse(stream, router).await,
+                Some(tls) => {
+                    if let Ok(Ok(stream)) = timeout(limits::READ_TIME, tls.accept(stream)).await {
+                        converse(stream, router).await;
+                    }
+                }
+            }
+            drop(place);
+        });
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(limits::READ_TIME);
+    http.max_buf_size(limits::HEADERS_LEN);
+    _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+}
+
+fn router(core: Arc<Core>) -> Router {
+    let metrics = async |State(core): State<Arc<Core>>| page(METRICS, core.metrics_page().await);
+    let mut router = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
+        .route("/openapi.json", get(async || page(JSON, Ok(openapi::document()))))
+        .fallback(async || page(JSON, Err(Code::NotFound.because("there is no such route"))));
+    for (verb, _) in openapi::VERBS {
+        let handler = move |State(core), body| handle(core, verb, body);
+        router = router.route(&format!("/v1/{verb}"), post(handler));
+    }
+    router.with_state(core)
+}
+
+async fn ready(State(core): State<Arc<Core>>) -> Response {
+    let checks = async {
+        core.check_running()?;
+        core.store(|_, store| store.db.audit_head()).await?;
+        let has_peer = core.config.peers.iter().any(|it| core.check_usable(it.identity).is_ok());
+        Code::Unavailable.unless(has_peer, "it has no peer to work with").map(|()| "ready\n".into())
+    };
+    page("text/plain", checks.await)
+}
+
+async fn handle(core: Arc<Core>, verb: &'static str, body: Body) -> Response {
+    let (started, answer) = (Instant::now(), take(core.clone(), verb, body).await);
+    let answer = answer.map_err(|error| error.said_by(&core.config.name));
+    if let Err(error) = &answer {
+        tracing::info!(verb, code = ?error.code(), %error, "request refused");
+    }
+    let response = page(JSON, answer.map(|signed| to_json(&signed)));
+    core.metrics.count_request(verb, response.status().as_u16(), started.elapsed());
+    response
+}
+
+async fn take(core: Arc<Core>, verb: &'static str, body: Body) -> Result<Signed, Error> {
+    core.check_running()?;
+    let most = limits::BODY_LEN;
+    let too_large = || Code::TooLarge.because(format!("a request has at most {most} bytes"));
+    let len = body.size_hint().exact().unwrap_or(most as u64);
+    if len > most as u64 {
+        return Err(too_large());
+    }
+    let busy = |_| Code::Busy.because("it has too many requests in hand");
+    let place = core.intake.requests.clone().try_acquire_owned().map_err(busy)?;
+    let room = core.intake.bytes.clone().try_acquire_many_owned(len as u32).map_err(busy)?;
+    let bytes = timeout(limits::READ_TIME, to_bytes(body, most)).await;
+    let bytes = bytes.map_err(|_| Code::TooSlow.because("the request's body took over 5 s"))?;
+    let bytes = bytes.map_err(|_| too_large())?;
+
+    // A client that hangs up must not cut a run short: its peers would count that as silence.
+    let work = tokio::spawn(async move {
+        let _held = (place, room);
+        let call = compute(move || serde_json::from_slice(&bytes)).await?;
+        let call =
+            call.map_err(|why| Code::Invalid.because(format!("the call is malformed: {why}")));
+        core.answer(verb, call?).await
+    });
+    work.await.map_err(|_| Code::Aborted.because("the request was cut off"))?
+}
+
+fn page(kind: &'static str, content: Result<String, Error>) -> Response {
+    match content {
+        Ok(content) => ([(CONTENT_TYPE, kind)], content).into_response(),
+        Err(error) => {
+            (status(error.code()), [(CONTENT_TYPE, JSON)], to_json(&error)).into_response()
+        }
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("it is a plain struct")
+}
+
+fn status(code: Code) -> StatusCode {
+    match code {
+        Code::Invalid | Code::Expired => StatusCode::BAD_REQUEST,
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::Forbidden | Code::AwaitingApproval => StatusCode::FORBIDDEN,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        Code::TooSlow => StatusCode::REQUEST_TIMEOUT,
+        Code::Conflict | Code::Replayed | Code::Stale => StatusCode::CONFLICT,
+        Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Code::Storage => StatusCode::INTERNAL_SERVER_ERROR,
+        Code::Aborted | Code::Untrusted => StatusCode::BAD_GATEWAY,
+        Code::Busy | Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}

@@ -1,0 +1,166 @@
+//! The record of requests: replays, rate limits and approvals.
+
+use serde_json::json;
+
+use super::{Database, Survives};
+use crate::{
+    Code, Error,
+    api::{Action, Hex, Id, Order, now_ms},
+    config::Grant,
+    limits,
+    policy::Rate,
+};
+
+/// A request that waits for a node's operator.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Approval {
+    /// The request's hash, in hex.
+    pub id: String,
+    /// The client's name.
+    pub client: String,
+    /// What it asks for.
+    pub description: String,
+    /// When it expires, in milliseconds since 1970.
+    pub expires_ms: i64,
+}
+
+impl Database {
+    /// Records a request durably, and charges for it, unless that has been done. If it has already
+    /// been signed, this returns those signatures.
+    pub(crate) fn admit(&self, order: &Order, grant: &Grant) -> Result<Option<Vec<Hex>>, Error> {
+        let (client, request) = (order.client().0.0, &order.request);
+        let sql = "SELECT hash, attempts, signatures FROM requests WHERE client = ? AND id = ?";
+        let read = |row: &rusqlite::Row<'_>| Ok((Id(row.get(0)?), row.get(1)?, row.get(2)?));
+        let seen: Option<(_, u32, Option<String>)> =
+            self.rows(sql, (client, request.id.0), read)?.pop();
+        if let Some((hash, attempts, signatures)) = seen {
+            Code::Replayed.unless(hash == order.hash, "another request has used this id")?;
+            return match signatures {
+                None if attempts < limits::ATTEMPTS => Ok(None),
+                None => Err(spent()),
+                Some(json) => serde_json::from_str(&json).map_err(|why| Code::Storage.because(why)),
+            };
+        }
+
+        // Records can be missing, if the clock was set back or the store comes from a backup.
+        let has_record = request.expires_ms > self.setting("forgotten")?.unwrap_or(0)
+            && request.issued_ms >= self.setting("restored")?.unwrap_or(0);
+        Code::Expired.unless(has_record, "the request is older than this node's records")?;
+        if grant.approval {
+            self.check_approved(order, grant)?;
+        }
+        self.write(Survives::PowerLoss, || {
+            if let (Some(rate), Action::Sign(sign)) = (grant.rate, order.action()) {
+                self.charge(order, rate, sign.items.len() as u32)?;
+            }
+            let sql = "INSERT INTO requests (client, id, hash, expires) VALUES (?, ?, ?, ?)";
+            self.run(sql, (client, request.id.0, order.hash.0, request.expires_ms))?;
+            let asks = describe(order.action(), false)?;
+            let details = json!({ "request": order.hash, "client": grant.client, "asks": asks });
+            self.record("admitted", details).map(|()| None)
+        })
+    }
+
+    /// Spends one of an admitted request's attempts.
+    pub(crate) fn begin(&self, order: &Order) -> Result<(), Error> {
+        let sql = "UPDATE requests SET attempts = attempts + 1
+                   WHERE client = ? AND id = ? AND attempts < ? AND signatures IS NULL";
+        let row = (order.client().0.0, order.request.id.0, limits::ATTEMPTS);
+        self.write(Survives::Crash, || if self.run(sql, row)? == 1 { Ok(()) } else { Err(spent()) })
+    }
+
+    pub(crate) fn note_signed(&self, order: &Order, signatures: &[Hex]) -> Result<(), Error> {
+        let json = serde_json::to_string(signatures).expect("it is a plain list");
+        self.write(Survives::Crash, || {
+            let sql = "UPDATE requests SET signatures = ? WHERE client = ? AND id = ?";
+            self.run(sql, (json, order.client().0.0, order.request.id.0))?;
+            self.record("signed", json!({ "request": order.hash, "signatures": signatures }))
+        })
+    }
+
+    pub(crate) fn note_exported(&self, order: &Order) -> Result<(), Error> {
+        let details = json!({ "request": order.hash, "key": order.action().name() });
+        self.write(Survives::PowerLoss, || self.record("exported", details))
+    }
+
+    fn charge(&self, order: &Order, rate: Rate, count: u32) -> Result<(), Error> {
+        let (client, name, now) = (order.client().0.0, order.action().name(), now_ms());
+        let sql = "SELECT coalesce(sum(signatures), 0) FROM charges
+                   WHERE client = ? AND name = ? AND until > ?";
+        let used: i64 = self.value(sql, (client, name, now))?.unwrap_or(0);
+        let Rate { signatures, seconds } = rate;
+        let problem = format!("the limit of {signatures} signatures in {seconds} s is reached");
+        Code::RateLimited.unless(used + i64::from(count) <= signatures.into(), problem)?;
+        let until = now + 1000 * i64::from(seconds.get());
+        self.run("INSERT INTO charges VALUES (?, ?, ?, ?)", (client, name, until, count)).map(drop)
+    }
+
+    fn check_approved(&self, order: &Order, grant: &Grant) -> Result<(), Error> {
+        match self.value("SELECT approved FROM approvals WHERE hash = ?", [order.hash.0])? {
+            Some(Some(true)) => return Ok(()),
+            Some(Some(false)) => return Err(Code::Forbidden.because("the operator said no")),
+            Some(None) => {}
+            None => self.write(Survives::Crash, || {
+                let sql = "SELECT count(*) FROM approvals WHERE client = ? AND approved IS NULL";
+                let waiting: u32 = self.value(sql, [&grant.client])?.unwrap_or(0);
+                let problem = "too many of this client's requests wait for approval";
+                Code::RateLimited.unless(waiting < limits::APPROVALS_PER_CLIENT, problem)?;
+                let asks = describe(order.action(), true)?;
+                let row = (order.hash.0, &grant.client, asks, order.request.expires_ms);
+                self.run("INSERT INTO approvals VALUES (?, ?, ?, ?, NULL)", row).map(drop)
+            })?,
+        }
+        Err(Code::AwaitingApproval.because(format!("request {} awaits approval", order.hash)))
+    }
+
+    pub(crate) fn approvals(&self) -> Result<Vec<Approval>, Error> {
+        let sql = "SELECT hash, client, description, expires FROM approvals
+                   WHERE approved IS NULL AND expires > ? ORDER BY rowid";
+        self.rows(sql, [now_ms()], |row| {
+            let (id, client) = (Id(row.get(0)?).to_string(), row.get(1)?);
+            Ok(Approval { id, client, description: row.get(2)?, expires_ms: row.get(3)? })
+        })
+    }
+
+    pub(crate) fn decide(&self, hash: Id, approved: bool) -> Result<(), Error> {
+        self.write(Survives::PowerLoss, || {
+            let sql = "UPDATE approvals SET approved = ?
+                       WHERE hash = ? AND approved IS NULL AND expires > ?";
+            let was_waiting = self.run(sql, (approved, hash.0, now_ms()))? == 1;
+            Code::NotFound.unless(was_waiting, format!("no request {hash} awaits approval"))?;
+            self.record(if approved { "approved" } else { "denied" }, json!({ "request": hash }))
+        })
+    }
+
+    /// Drops the records that have expired by `now`.
+    pub(crate) fn forget(&self, now: i64) -> Result<(), Error> {
+        self.write(Survives::Crash, || {
+            let sql = "SELECT max(expires) FROM requests WHERE expires <= ?";
+            if let Some(Some(latest)) = self.value::<Option<i64>>(sql, [now])? {
+                self.set("forgotten", latest)?;
+                self.run("DELETE FROM requests WHERE expires <= ?", [now])?;
+            }
+            self.run("DELETE FROM approvals WHERE expires <= ?", [now])?;
+            self.run("DELETE FROM charges WHERE until <= ?", [now]).map(drop)
+        })
+    }
+}
+
+fn spent() -> Error {
+    Code::Replayed.because("the request has been carried out, or tried too often")
+}
+
+/// The audit log gets digests only; an operator who must decide gets the payloads too.
+fn describe(action: &Action, with_payloads: bool) -> Result<String, Error> {
+    let Action::Sign(sign) = action else {
+        return Ok(serde_json::to_string(action).expect("it is a plain struct"));
+    };
+    let mut items = Vec::new();
+    for item in &sign.items {
+        let digest = hex::encode(item.payload.digest()?.as_bytes());
+        let payload = if with_payloads { item.payload.describe() + ", " } else { String::new() };
+        items.push(format!("{payload}digest {digest} at {}", item.path));
+    }
+    Ok(format!("sign with {}: {}", sign.name, items.join("; ")))
+}

@@ -1,0 +1,82 @@
+-- Times are milliseconds since 1970. A column named `sealed` is encrypted, and bound to its row.
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT;
+
+-- Every certificate seen. The one of highest rank is the key's current epoch.
+CREATE TABLE epochs (
+    name TEXT NOT NULL,
+    rank BLOB NOT NULL,
+    id BLOB NOT NULL UNIQUE,
+    public_key BLOB NOT NULL,
+    certificate TEXT NOT NULL,
+    PRIMARY KEY (name, rank)
+) STRICT;
+
+-- Every node that any of those names.
+CREATE TABLE members (
+    name TEXT NOT NULL,
+    node BLOB NOT NULL,
+    PRIMARY KEY (name, node)
+) STRICT, WITHOUT ROWID;
+
+-- Every share that was acknowledged, certified or not, until a higher certificate arrives.
+CREATE TABLE shares (
+    name TEXT NOT NULL,
+    rank BLOB NOT NULL,
+    public_key BLOB NOT NULL,
+    sealed BLOB NOT NULL,
+    PRIMARY KEY (name, rank)
+) STRICT;
+
+-- The one successor that this node now endorses.
+CREATE TABLE endorsements (name TEXT PRIMARY KEY, rank BLOB NOT NULL) STRICT;
+
+-- Peers that have yet to confirm a key's current epoch.
+CREATE TABLE stragglers (peer BLOB NOT NULL, name TEXT NOT NULL, PRIMARY KEY (peer, name)) STRICT;
+
+CREATE TABLE pairing_keys (suite TEXT PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
+
+CREATE TABLE pairings (
+    suite TEXT NOT NULL,
+    peer BLOB NOT NULL,
+    sealed BLOB NOT NULL,
+    PRIMARY KEY (suite, peer)
+) STRICT;
+
+-- `locked` holds the reason.
+CREATE TABLE standing (
+    peer BLOB PRIMARY KEY,
+    silences INTEGER NOT NULL DEFAULT 0,
+    last_silence INTEGER NOT NULL DEFAULT 0,
+    locked TEXT
+) STRICT;
+
+CREATE TABLE requests (
+    client BLOB NOT NULL,
+    id BLOB NOT NULL,
+    hash BLOB NOT NULL,
+    expires INTEGER NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    signatures TEXT,
+    PRIMARY KEY (client, id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX requests_by_expiry ON requests (expires);
+
+CREATE TABLE charges (
+    client BLOB NOT NULL,
+    name TEXT NOT NULL,
+    until INTEGER NOT NULL,
+    signatures INTEGER NOT NULL
+) STRICT;
+CREATE INDEX charges_by_account ON charges (client, name, until);
+
+-- `approved` is null until the operator decides.
+CREATE TABLE approvals (
+    hash BLOB PRIMARY KEY,
+    client TEXT NOT NULL,
+    description TEXT NOT NULL,
+    expires INTEGER NOT NULL,
+    approved INTEGER
+) STRICT;
+
+CREATE TABLE audit (number INTEGER PRIMARY KEY, entry TEXT NOT NULL, hash BLOB NOT NULL) STRICT;

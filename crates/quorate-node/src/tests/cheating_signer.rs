@@ -1,0 +1,175 @@
+//! A signer that fails a check, or keeps leaving with our MtA reply.
+
+use quorate::Protocol;
+
+use super::{
+    cluster::{Cluster, eventually, message, refused},
+    mock::Mock,
+};
+use crate::{
+    Code, Key,
+    net::{Frame, Step},
+    store::Suite,
+};
+
+/// The mock is the higher party, which under XAX+21 asks for the MtA and sends the last share.
+fn taken_over() -> (Cluster, Key, Mock) {
+    let mut cluster =
+        Cluster::with(3, |_, it| it.replace("silence_limit = 16", "silence_limit = 3"));
+    let key = cluster.create("k", &[]);
+    let mock = Mock::replace(&mut cluster, 3);
+    (cluster, key, mock)
+}
+
+#[test]
+fn one_bad_share_ends_every_run_and_is_durable_before_the_cheat_hears_of_it() {
+    let (mut cluster, key, mut mock) = taken_over();
+    let (honest, cheat) = (cluster.id(1), mock.me);
+    let mut runs = Vec::new();
+    for _ in 0..10 {
+        let mut signing =
+            mock.begin(honest, &key, &cluster.sign_order(&key, message("a"))).unwrap();
+        mock.speak(&mut signing, |_| ());
+        mock.listen(&mut signing);
+        runs.push(signing);
+    }
+
+    // While the store cannot be written, the node says nothing.
+    let db = rusqlite::Connection::open(cluster.directory(1).store_path()).unwrap();
+    db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let mut bad = runs.pop().unwrap();
+    mock.speak(&mut bad, |bytes| *bytes.last_mut().unwrap() ^= 1);
+    let release = std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        db.execute_batch("ROLLBACK").unwrap();
+    });
+    mock.await_frame(honest, |frame| matches!(frame, Frame::Leave { .. }).then_some(()));
+    let on_disk = crate::store::Database::open(&cluster.directory(1).store_path()).unwrap();
+    assert!(on_disk.is_locked_out(cheat).unwrap());
+    release.join().unwrap();
+    refused(mock.report(honest, bad.run), Code::Unavailable, "node3 is locked out");
+
+    for mut open in runs {
+        mock.speak(&mut open, |_| ());
+        refused(mock.report(honest, open.run), Code::Unavailable, "node3 is locked out");
+    }
+    cluster.restart(1);
+    mock.await_link(&cluster, 1);
+    let order = cluster.sign_order(&key, message("b"));
+    refused(mock.propose(honest, &key, &order), Code::Unavailable, "node3 is locked out");
+    assert!(cluster.get(1, "/metrics").contains("quorate_peer_locked_out{peer=\"node3\"} 1"));
+    cluster.sign(&key, "the other pair still signs").unwrap();
+
+    // The operator lifts it, and the two start from a new pairing.
+    let suite = Suite::of(&key.0);
+    assert!(cluster.peek(1, move |store| store.pairing(&suite, cheat)).unwrap().is_none());
+    let lifted = cluster.directory(1).unlock("node3").unwrap();
+    assert!(lifted.locked_out.unwrap().contains("the signature does not verify"));
+    drop(mock);
+    cluster.start(3);
+    cluster.kill(2);
+    eventually("the two sign", || cluster.sign(&key, "forgiven").is_ok());
+}
+
+#[test]
+fn a_run_over_another_pairing_releases_nothing_while_a_lock_out_is_being_written() {
+    let mut cluster = Cluster::new(2);
+    let other = cluster.client.create("other", quorate::Curve::P384, quorate::Scheme::Ot, 2, &[]);
+    let keys = [cluster.run(other).unwrap(), cluster.create("k", &[])];
+    let (mut mock, honest) = (Mock::replace(&mut cluster, 2), cluster.id(1));
+    let [mut good, mut bad] = keys.map(|key| {
+        let mut signing =
+            mock.begin(honest, &key, &cluster.sign_order(&key, message("a"))).unwrap();
+        mock.speak(&mut signing, |_| ());
+        mock.listen(&mut signing);
+        signing
+    });
+    let (core, pause) = (cluster.node(1).core.clone(), std::time::Duration::from_secs(1));
+    cluster
+        .peek(1, move |_| {
+            mock.speak(&mut bad, |bytes| *bytes.last_mut().unwrap() ^= 1);
+            eventually("the cheat is caught", || core.is_condemned(mock.me));
+            mock.speak(&mut good, |_| ());
+            std::thread::sleep(pause);
+            Ok((mock, good.run))
+        })
+        .map(|(mut mock, run)| refused(mock.report(honest, run), Code::Unavailable, "locked out"))
+        .unwrap();
+}
+
+#[test]
+fn a_peer_that_keeps_leaving_with_our_reply_is_locked_out_at_the_limit() {
+    let (mut cluster, key, mut mock) = taken_over();
+    let honest = cluster.id(1);
+    let silences = |cluster: &Cluster| cluster.status(1).peers[1].silences;
+    for count in 1..=3 {
+        // Runs that fall silent together, as in a crash, count once.
+        let runs = [(); 2].map(|()| {
+            let order = cluster.sign_order(&key, message("a"));
+            let mut signing = mock.begin(honest, &key, &order).unwrap();
+            mock.speak(&mut signing, |_| ());
+            mock.listen(&mut signing);
+            signing.run
+        });
+        for run in runs {
+            // Calling its own run off is no way around the count.
+            mock.tell(honest, run, Step::Cancel);
+            mock.mesh.send(honest, Frame::Leave { run });
+            refused(mock.report(honest, run), Code::Unavailable, "node3 left the run");
+        }
+        assert_eq!(silences(&cluster), count);
+        cluster.restart(1);
+        mock.await_link(&cluster, 1);
+    }
+    let order = cluster.sign_order(&key, message("a"));
+    refused(mock.propose(honest, &key, &order), Code::Unavailable, "node3 is locked out");
+}
+
+#[test]
+fn a_node_cannot_speak_for_another() {
+    let mut cluster = Cluster::new(3);
+    let create = cluster.client.create("k", quorate::Curve::Secp256k1, quorate::Scheme::Ot, 3, &[]);
+    let key = cluster.run(create).unwrap();
+    let mut mock = Mock::replace(&mut cluster, 3);
+    let (first, second) = (cluster.id(1), cluster.id(2));
+    let job = super::mock::sign_job(&key, &cluster.sign_order(&key, message("a")));
+    let run = mock.invite(&cluster.ids(&[1, 2, 3]), job);
+    mock.round(run, &[first, second], None).unwrap();
+    mock.tell(first, run, super::mock::GO);
+
+    // Garbage in node 2's name is dropped; in its own name it is the end of the mock.
+    let to = key.0.party(first).unwrap().into();
+    for node in [second, mock.me] {
+        let from = key.0.party(node).unwrap().into();
+        mock.mesh.send(first, Frame::Data { run, from, to, bytes: vec![0].into() });
+    }
+    refused(mock.report(first, run), Code::Unavailable, "node3 is locked out");
+    let locked_out: Vec<_> = cluster.status(1).peers.iter().map(|peer| peer.locked_out).collect();
+    assert_eq!(locked_out, [false, true]);
+}
+
+#[test]
+fn a_node_outside_a_run_cannot_disturb_it() {
+    let mut cluster = Cluster::new(3);
+    let key = cluster.create("k", &[]);
+    let (mut outsider, mut signer) =
+        (Mock::replace(&mut cluster, 2), Mock::replace(&mut cluster, 3));
+    let (honest, order) = (cluster.id(1), cluster.sign_order(&key, message("a")));
+    let run = signer.invite(&[signer.me, honest], super::mock::sign_job(&key, &order));
+    signer.report(honest, run).unwrap();
+
+    // Enough to fill the run's inbox, if they were let in.
+    let (from, to) = (key.0.party(signer.me).unwrap().into(), key.0.party(honest).unwrap().into());
+    outsider.tell(honest, run, Step::Cancel);
+    for _ in 0..crate::limits::RUN_INBOX {
+        outsider.mesh.send(honest, Frame::Data { run, from, to, bytes: vec![0].into() });
+    }
+    outsider.offer(honest, &key.0.certificate);
+
+    let request = quorate::Request::for_digest(message("a").payload.digest().unwrap());
+    let mut signing =
+        signer.join(run, honest, &key, Protocol::Auto, request.with_id(&order.hash.0));
+    signer.speak(&mut signing, |_| ());
+    signer.tell(honest, run, super::mock::GO);
+    signer.finish(signing);
+}

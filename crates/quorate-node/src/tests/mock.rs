@@ -1,0 +1,235 @@
+//! A node that has been taken over: its identity and store, with a test in place of its logic.
+
+use std::{sync::Arc, time::Duration};
+
+use quorate::{Pairings, PartyId, Protocol, Request, Session, Signature, Signer};
+use tokio::{net::TcpListener, runtime::Runtime, sync::mpsc::UnboundedReceiver, time::timeout};
+
+use super::cluster::{Cluster, eventually};
+use crate::{
+    Error, Identity, IdentityKey, Key,
+    api::{Action, Call, Certificate, Endorsement, Epoch, Id, Order},
+    identity::random,
+    net::{Frame, Incoming, Invitation, Job, Mesh, Reply, Step},
+    store::{Store, Suite},
+};
+
+pub(super) const GO: Step = Step::Go { prepared: false };
+
+pub(super) struct Mock {
+    pub(super) me: Identity,
+    pub(super) key: IdentityKey,
+    pub(super) store: Store,
+    pub(super) mesh: Arc<Mesh>,
+    frames: UnboundedReceiver<Incoming>,
+    unread: Vec<Incoming>,
+    runtime: Runtime,
+}
+
+impl Mock {
+    pub(super) fn replace(cluster: &mut Cluster, node: usize) -> Self {
+        cluster.kill(node);
+        let (config, runtime) = (cluster.config(node), Runtime::new().unwrap());
+        let opened = Store::open(&cluster.directory(node).store_path(), &cluster.secret(node));
+        let (store, key) = opened.unwrap();
+        let (mesh, frames) = runtime.block_on(async {
+            Mesh::start(&config, &key, TcpListener::bind(config.peer_listen).await.unwrap())
+        });
+        let mock =
+            Self { me: key.identity(), key, store, mesh, frames, unread: Vec::new(), runtime };
+        (1..=config.peers.len() + 1)
+            .filter(|&other| cluster.is_running(other))
+            .for_each(|other| mock.await_link(cluster, other));
+        mock
+    }
+
+    pub(super) fn await_link(&self, cluster: &Cluster, node: usize) {
+        let theirs = &cluster.node(node).core.mesh;
+        let is_up = || self.mesh.stamp(cluster.id(node)).and(theirs.stamp(self.me)).is_some();
+        eventually("the mock is connected", is_up);
+    }
+
+    /// The first frame from `from` that `wanted` makes something of.
+    pub(super) fn await_frame<T>(
+        &mut self,
+        from: Identity,
+        wanted: impl Fn(&Frame) -> Option<T>,
+    ) -> T {
+        let mut place = 0;
+        loop {
+            if place == self.unread.len() {
+                let next = async { timeout(Duration::from_secs(60), self.frames.recv()).await };
+                self.unread.push(self.runtime.block_on(next).expect("no frame came").unwrap());
+            }
+            let incoming = &self.unread[place];
+            if let Some(found) = wanted(&incoming.frame).filter(|_| incoming.from == from) {
+                self.unread.remove(place);
+                return found;
+            }
+            place += 1;
+        }
+    }
+
+    pub(super) fn invite(&self, nodes: &[Identity], job: Job) -> Id {
+        self.invite_with(Id(random()), nodes, nodes, job)
+    }
+
+    pub(super) fn invite_with(
+        &self,
+        nonce: Id,
+        to: &[Identity],
+        nodes: &[Identity],
+        job: Job,
+    ) -> Id {
+        let mut invitation = Invitation { nonce, nodes: nodes.to_vec(), job };
+        invitation.nodes.sort_unstable();
+        for &node in to.iter().filter(|&&node| node != self.me) {
+            self.mesh.send(node, Frame::Invite(invitation.clone().into()));
+        }
+        invitation.run(self.me)
+    }
+
+    pub(super) fn tell(&self, node: Identity, run: Id, step: Step) {
+        self.mesh.send(node, Frame::Step { run, step });
+    }
+
+    pub(super) fn report(&mut self, node: Identity, of: Id) -> Result<Reply, Error> {
+        self.await_frame(node, |frame| match frame {
+            Frame::Report { run, result } if *run == of => Some(result.clone()),
+            _ => None,
+        })
+    }
+
+    /// What `node` says when it is asked to sign with the mock.
+    pub(super) fn propose(
+        &mut self,
+        node: Identity,
+        key: &Key,
+        order: &Order,
+    ) -> Result<Reply, Error> {
+        let run = self.invite(&[self.me, node], sign_job(key, order));
+        self.report(node, run)
+    }
+
+    /// Starts signing with `node`, by DKLs23 if the order says so.
+    pub(super) fn begin(
+        &mut self,
+        node: Identity,
+        key: &Key,
+        order: &Order,
+    ) -> Result<Signing, Error> {
+        let run = self.invite(&[self.me, node], sign_job(key, order));
+        assert!(matches!(self.report(node, run)?, Reply::Ready { .. }));
+        self.tell(node, run, GO);
+        let Action::Sign(sign) = order.action() else { panic!("not a signing request") };
+        let request = Request::for_digest(sign.items[0].payload.digest()?).with_id(&order.hash.0);
+        Ok(self.join(run, node, key, sign.protocol, request))
+    }
+
+    pub(super) fn join(
+        &mut self,
+        run: Id,
+        node: Identity,
+        key: &Key,
+        protocol: Protocol,
+        request: Request,
+    ) -> Signing {
+        let [me, them] = [self.me, node].map(|it| key.0.party(it).unwrap());
+        let pairing = self.store.pairing(&Suite::of(&key.0), node).unwrap().unwrap();
+        let pairings = Pairings::from_iter([(them, pairing)]);
+        let signer =
+            Signer::new(&self.store.share(&key.0).unwrap(), &pairings, &[me, them]).unwrap();
+        let session = signer.with_context(&run.0).sign(protocol, &[request]).unwrap();
+        Signing { run, node, them, session }
+    }
+
+    /// Sends what the session has to say, after `alter`.
+    pub(super) fn speak(&self, signing: &mut Signing, alter: impl Fn(&mut Vec<u8>)) {
+        for message in signing.session.outgoing() {
+            let (run, mut bytes) = (signing.run, message.bytes().to_vec());
+            alter(&mut bytes);
+            let (from, to) = (signing.session.party().into(), signing.them.into());
+            self.mesh.send(signing.node, Frame::Data { run, from, to, bytes: bytes.into() });
+        }
+    }
+
+    pub(super) fn listen(&mut self, signing: &mut Signing) {
+        let bytes = self.await_frame(signing.node, |frame| match frame {
+            Frame::Data { run, bytes, .. } if *run == signing.run => Some(bytes.clone()),
+            _ => None,
+        });
+        signing.session.receive(signing.them, &bytes).unwrap();
+    }
+
+    /// Plays the rest of the run honestly.
+    pub(super) fn finish(&mut self, mut signing: Signing) -> Signature {
+        self.speak(&mut signing, |_| ());
+        while !signing.session.is_finished() {
+            self.listen(&mut signing);
+            self.speak(&mut signing, |_| ());
+        }
+        self.report(signing.node, signing.run).unwrap();
+        signing.session.finish().unwrap().remove(0)
+    }
+
+    /// Coordinates a dealing among other nodes, as far as their acknowledgements.
+    pub(super) fn deal(&mut self, call: Call, dealers: &[Identity]) -> Result<(Id, Epoch), Error> {
+        let order = Order::parse(call.request.clone())?;
+        let members = order.action().committee().unwrap().0;
+        let mut nodes = members.to_vec();
+        nodes.extend(dealers.iter().filter(|dealer| !members.contains(dealer)));
+        let run = self.invite(&nodes, Job::Deal { call: call.into(), dealers: dealers.to_vec() });
+        self.round(run, &nodes, None)?;
+        self.round(run, members, Some(Step::Warm))?;
+        let mut epoch = None;
+        for reply in self.round(run, &nodes, Some(GO))? {
+            if let Reply::Acknowledged { key, signature } = reply {
+                let epoch = epoch.get_or_insert(Epoch::unsigned(&order, key)?);
+                epoch.certificate.acknowledgements.push(signature);
+            }
+        }
+        Ok((run, epoch.unwrap()))
+    }
+
+    /// Completes a certificate, and keeps it.
+    pub(super) fn endorse(
+        &mut self,
+        run: Id,
+        epoch: &mut Epoch,
+        dealers: &[Identity],
+    ) -> Result<(), Error> {
+        let step = Step::Endorse(epoch.certificate.clone().into());
+        for (&signer, reply) in dealers.iter().zip(self.round(run, dealers, Some(step))?) {
+            let Reply::Endorsed(signature) = reply else { panic!("{reply:?}") };
+            epoch.certificate.endorsements.push(Endorsement { signer, signature });
+        }
+        Ok(())
+    }
+
+    pub(super) fn round(
+        &mut self,
+        run: Id,
+        nodes: &[Identity],
+        step: Option<Step>,
+    ) -> Result<Vec<Reply>, Error> {
+        step.inspect(|step| nodes.iter().for_each(|&node| self.tell(node, run, step.clone())));
+        nodes.iter().map(|&node| self.report(node, run)).collect()
+    }
+
+    /// Returns once `node` has made up its mind about `certificate`.
+    pub(super) fn offer(&mut self, node: Identity, certificate: &Certificate) {
+        self.mesh.send(node, Frame::Offer(certificate.clone().into()));
+        self.await_frame(node, |frame| matches!(frame, Frame::Holds { .. }).then_some(()));
+    }
+}
+
+pub(super) struct Signing {
+    pub(super) run: Id,
+    node: Identity,
+    them: PartyId,
+    session: Session<Vec<Signature>>,
+}
+
+pub(super) fn sign_job(key: &Key, order: &Order) -> Job {
+    Job::Sign { request: order.signed.clone(), epoch: key.0.id, prepared: None }
+}

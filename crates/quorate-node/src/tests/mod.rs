@@ -1,0 +1,14 @@
+//! Real nodes in this process, on loopback sockets. A cheat is a mock that holds one node's identity
+//! and store. The tests of the `quorate` command kill real processes.
+
+mod cheating_coordinator;
+mod cheating_signer;
+mod cluster;
+mod epochs;
+mod life_cycle;
+mod limits;
+mod lying_node;
+mod mock;
+mod policy;
+mod signing;
+mod store;

@@ -1,0 +1,95 @@
+//! What the store's file gives away, and what happens when it is changed.
+
+use std::fs;
+
+use quorate::{Pairings, ShareFile};
+use rusqlite::Connection;
+use tempfile::TempDir;
+
+use super::cluster::{Cluster, message, refused};
+use crate::{Code, Directory, Secret, config::Grant, store::Store};
+
+#[test]
+fn only_the_right_secret_opens_a_store_of_a_known_version() {
+    let dir = TempDir::new().unwrap();
+    let (node, right) =
+        (Directory::new(dir.path().join("n")), Secret::passphrase("right").unwrap());
+    let identity = node.init("c", "n", &right).unwrap();
+    refused(node.init("c", "n", &right), Code::Conflict, "already exists");
+    let open = |secret: &Secret| Store::open(&node.store_path(), secret).map(|it| it.1.identity());
+    assert_eq!(open(&right), Ok(identity));
+    refused(open(&Secret::passphrase("wrong").unwrap()), Code::Invalid, "does not open the store");
+    let file = Secret::create_key_file(&dir.path().join("key")).unwrap();
+    refused(open(&file), Code::Invalid, "the other kind of secret");
+    fs::write(dir.path().join("short"), [0; 31]).unwrap();
+    refused(Secret::key_file(&dir.path().join("short")), Code::Invalid, "32 to 4096 bytes");
+
+    let elsewhere = Directory::new(dir.path().join("m"));
+    refused(elsewhere.restore(&node.store_path()), Code::Storage, "a store, not a backup");
+    refused(elsewhere.restore(&node.config_path()), Code::Storage, "not a backup that");
+    Connection::open(node.store_path()).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
+    refused(open(&right), Code::Storage, "version 99, from a later release");
+    fs::write(node.store_path(), "not a database, but long enough to have a header").unwrap();
+    refused(open(&right), Code::Storage, "is not a node's store");
+}
+
+#[test]
+fn secrets_are_encrypted_and_bound_to_their_rows() {
+    let mut cluster = Cluster::new(2);
+    let (a, b) = (cluster.create("a", &[]), cluster.create("b", &[]));
+    cluster.kill(1);
+    let path = cluster.directory(1).store_path();
+    let (mut store, key) = Store::open(&path, &cluster.secret(1)).unwrap();
+    let share = ShareFile::new(store.share(&a.0).unwrap(), Pairings::default()).to_bytes();
+    let pairing = store.pairing(&crate::store::Suite::of(&a.0), cluster.id(2)).unwrap().unwrap();
+    assert!(store.db.scrub().unwrap());
+    let file = fs::read(&path).unwrap();
+    let pairing = pairing.to_bytes();
+    for secret in [&share[14..46], &pairing[pairing.len() - 32..], key.seed()] {
+        assert!(!file.windows(32).any(|bytes| bytes == secret));
+    }
+
+    let swap = "UPDATE shares SET sealed = (SELECT sealed FROM shares WHERE name = 'a')";
+    Connection::open(&path).unwrap().execute_batch(swap).unwrap();
+    store.share(&a.0).unwrap();
+    refused(store.share(&b.0), Code::Storage, "belongs to another row");
+}
+
+#[test]
+fn setting_the_clock_back_does_not_revive_a_forgotten_request() {
+    let cluster = Cluster::new(2);
+    let order = cluster.sign_order(&cluster.create("k", &[]), message("a"));
+    let again = cluster.peek(1, move |store| {
+        let grant = Grant { client: "dev".into(), rate: None, approval: false };
+        store.db.admit(&order, &grant)?;
+        store.db.forget(order.request.expires_ms)?;
+        store.db.admit(&order, &grant)
+    });
+    refused(again, Code::Expired, "older than this node's records");
+}
+
+#[test]
+fn the_audit_log_shows_any_change() {
+    let mut cluster = Cluster::new(2);
+    let signature = cluster.sign(&cluster.create("k", &[]), "private words").unwrap();
+    let (node, mut log) = (cluster.directory(1), String::new());
+    let head = node.verify_audit(None, |entry| log += &entry.json).unwrap();
+    assert_eq!(head.hash, cluster.status(1).audit_head);
+    for words in ["created", "admitted", "acknowledged", "certified", "paired", "signed"] {
+        assert!(log.contains(&format!("\"event\":\"{words}\"")), "{words}");
+    }
+    assert!(log.contains(&hex::encode(signature.to_raw())));
+    assert!(!log.contains("private") && !log.contains(&hex::encode("private")));
+    node.verify_audit(Some(&head.hash), |_| ()).unwrap();
+    cluster.kill(1);
+
+    let db = Connection::open(node.store_path()).unwrap();
+    for (change, words) in [
+        (format!("DELETE FROM audit WHERE number = {}", head.number), "cut short or rewritten"),
+        ("DELETE FROM audit WHERE number = 4".into(), "altered at entry 4"),
+        ("UPDATE audit SET entry = replace(entry, 'dev', 'eve')".into(), "altered at entry 2"),
+    ] {
+        db.execute_batch(&change).unwrap();
+        refused(node.verify_audit(Some(&head.hash), |_| ()), Code::Untrusted, words);
+    }
+}
