@@ -62,6 +62,12 @@ impl From<quorate::Error> for Failure {
     }
 }
 
+impl From<quorate_node::Error> for Failure {
+    fn from(error: quorate_node::Error) -> Self {
+        Self::new(error)
+    }
+}
+
 impl From<quorate::mta::Error> for Failure {
     fn from(error: quorate::mta::Error) -> Self {
         Self::new(error)

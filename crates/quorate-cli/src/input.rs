@@ -7,12 +7,13 @@ use std::{
 };
 
 use quorate::{Curve, Digest, Hash, Hasher, Message};
+use quorate_node::{MAX_MESSAGE_LEN, Payload};
 use zeroize::Zeroizing;
 
 use crate::{
     failure::{Failure, Result},
     options, progress,
-    report::Report,
+    report::{Report, note},
 };
 
 /// The room made for a pipe's contents, and the size of each read of a message.
@@ -62,6 +63,10 @@ pub fn read(what: &str, path: &Path, limit: usize) -> Result<Zeroizing<Vec<u8>>>
 /// Hashes a file byte for byte, in constant memory.
 pub fn hash_file(path: &Path, hash: Hash) -> Result<Message> {
     let (reader, len) = open(path).map_err(Failure::cannot("read", path))?;
+    hash_stream(path, reader, len, hash)
+}
+
+fn hash_stream(path: &Path, reader: impl Read, len: Option<u64>, hash: Hash) -> Result<Message> {
     let bar = if is_dash(path) && io::stdin().is_terminal() {
         indicatif::ProgressBar::hidden()
     } else {
@@ -110,6 +115,28 @@ impl Subject {
                 Digested { digest: digest.map_err(Failure::usage)?, applied: None }
             }
         })
+    }
+
+    /// What a cluster is sent: the message itself if it fits, so that each signer hashes it.
+    pub fn payload(&self, curve: Curve) -> Result<(Digested, Payload)> {
+        let hash = self.hash.unwrap_or(curve.hash());
+        let Some(path) = &self.file else {
+            let given = self.digest(curve)?;
+            let payload = Payload::raw_digest(hash, given.digest.as_bytes());
+            return Ok((given, payload));
+        };
+        let (mut reader, len) = open(path).map_err(Failure::cannot("read", path))?;
+        let (mut start, mut limited) =
+            (Vec::new(), reader.by_ref().take(MAX_MESSAGE_LEN as u64 + 1));
+        limited.read_to_end(&mut start).map_err(Failure::cannot("read", path))?;
+        let payload = if start.len() <= MAX_MESSAGE_LEN {
+            Payload::message(hash, &start)
+        } else {
+            note("The message is over 256 KiB, so the nodes get it as a raw digest.");
+            let message = hash_stream(path, start.as_slice().chain(reader), len, hash)?;
+            Payload::raw_digest(hash, message.digest().as_bytes())
+        };
+        Ok((Digested { digest: payload.digest()?, applied: Some(hash) }, payload))
     }
 }
 

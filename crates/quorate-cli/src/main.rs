@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used)]
 
+mod cluster;
 mod failure;
 mod input;
 mod options;
@@ -23,6 +24,7 @@ use crate::{failure::Failure, verbs::Verb};
 ///
 /// Shares given with --share all run in this one process. That is for trying things, for tests and
 /// for offline ceremonies: a split key protects nothing while all its shares are in one place.
+/// With --client FILE --name KEY, the same verbs go to a cluster of signer nodes.
 #[derive(Parser)]
 #[command(name = "quorate", version, after_help = AFTER_HELP)]
 struct Cli {

@@ -6,6 +6,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use quorate::{Committee, Curve, Hash, Protocol, Scheme};
 
 use crate::{
+    cluster::Cluster,
     failure::{Failure, Result},
     report::note,
 };
@@ -17,13 +18,19 @@ pub struct Size {
     #[arg(long, value_name = "Q")]
     quorum: usize,
     /// How many parties hold a share: at most 255
-    #[arg(long, value_name = "N")]
-    parties: usize,
+    #[arg(long, value_name = "N", required_unless_present = "client", conflicts_with = "client")]
+    parties: Option<usize>,
 }
 
 impl Size {
     pub fn committee(&self) -> Result<Committee> {
-        Committee::new(self.quorum, self.parties).map_err(Failure::usage)
+        Committee::new(self.quorum, self.parties.unwrap_or(0)).map_err(Failure::usage)
+    }
+
+    /// The quorum, for a key on `members` nodes of `cluster`, or with none on all of them.
+    pub fn quorum_in(&self, cluster: &Cluster, members: &[&str]) -> Result<usize> {
+        let parties = if members.is_empty() { cluster.client.node_count() } else { members.len() };
+        Ok(Committee::new(self.quorum, parties).map_err(Failure::usage)?.quorum())
     }
 }
 

@@ -45,12 +45,15 @@ impl Report {
         Self { is_negative: !positive, ..self }
     }
 
+    pub fn into_json(self) -> Value {
+        let fields = self.fields.into_iter().map(|(name, value)| (name.to_owned(), value));
+        Value::Object(fields.collect::<Map<_, _>>())
+    }
+
     pub fn print(self, json: bool) -> Result<ExitCode> {
+        let status = ExitCode::from(u8::from(self.is_negative));
         let text = match self.text {
-            _ if json => {
-                let fields = self.fields.into_iter().map(|(name, value)| (name.to_owned(), value));
-                Value::Object(fields.collect::<Map<_, _>>()).to_string()
-            }
+            _ if json => self.into_json().to_string(),
             Some(text) => text,
             None => table(&self.fields),
         };
@@ -58,7 +61,7 @@ impl Report {
             writeln!(io::stdout(), "{}", text.trim_end())
                 .map_err(|cause| Failure::new(format!("cannot write the result: {cause}")))?;
         }
-        Ok(ExitCode::from(u8::from(self.is_negative)))
+        Ok(status)
     }
 }
 

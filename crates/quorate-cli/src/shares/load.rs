@@ -26,7 +26,8 @@ type Identities = Vec<Box<dyn Identity + Send + Sync>>;
 #[derive(clap::Args)]
 pub struct Quorum {
     /// A share file; repeat this for a quorum of them, or more
-    #[arg(long = "share", value_name = "FILE", required = true)]
+    #[arg(long = "share", value_name = "FILE")]
+    #[arg(required_unless_present = "client", conflicts_with = "client")]
     shares: Vec<PathBuf>,
     #[command(flatten)]
     pub keyring: Keyring,

@@ -49,30 +49,44 @@ impl Passphrase {
         Ok(self.given.get_or_init(|| given).clone())
     }
 
-    /// The passphrase for new shares. A typed one is asked for twice.
+    /// The passphrase for new shares.
     pub(super) fn choose(&self) -> Result<SecretString> {
+        self.choose_for("the new shares")?.ok_or(Failure::usage(format!(
+            "the new shares need a passphrase (--passphrase-file or {VARIABLE}), a --recipient, or \
+             --unencrypted"
+        )))
+    }
+
+    /// The passphrase of a node's store.
+    pub fn for_store(&self, is_new: bool) -> Result<SecretString> {
+        let found = match self.given()? {
+            _ if is_new => self.choose_for("the new store")?,
+            None => ask("Passphrase for the store: ")?.map(|typed| typed.as_str().into()),
+            given => given,
+        };
+        found.ok_or(Failure::usage(format!(
+            "the store needs a --key-file, or a passphrase (--passphrase-file or {VARIABLE})"
+        )))
+    }
+
+    /// A new passphrase, if there is any way to get one. A typed one is asked for twice.
+    fn choose_for(&self, what: &str) -> Result<Option<SecretString>> {
         if let Some(given) = self.given()? {
             if has_outer_spaces(&given) {
                 note("warning: the passphrase starts or ends with white space, which counts");
             }
-            return Ok(given);
+            return Ok(Some(given));
         }
-        let ask = |prompt| {
-            ask(prompt)?.ok_or(Failure::usage(format!(
-                "the new shares need a passphrase (--passphrase-file or {VARIABLE}), a --recipient, \
-                 or --unencrypted"
-            )))
-        };
-        let first = ask("Passphrase for the new shares: ")?;
+        let Some(first) = ask(&format!("Passphrase for {what}: "))? else { return Ok(None) };
         if first.is_empty() {
-            return Err(Failure::new(
-                "the passphrase is empty; for plain shares use --unencrypted",
-            ));
+            return Err(Failure::new(format!(
+                "the passphrase is empty: {what} would have no protection"
+            )));
         }
-        if first != ask("Once more: ")? {
+        if Some(&first) != ask("Once more: ")?.as_ref() {
             return Err(Failure::new("the two passphrases differ"));
         }
-        Ok(first.as_str().into())
+        Ok(Some(first.as_str().into()))
     }
 }
 

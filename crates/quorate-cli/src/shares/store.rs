@@ -23,13 +23,14 @@ const PUBLIC_KEY_FILE: &str = "public.pem";
 #[derive(clap::Args)]
 pub struct Destination {
     /// The directory for 1.share .. N.share and public.pem; it must hold no shares yet
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "client", conflicts_with = "client")]
+    out: Option<PathBuf>,
     /// Encrypt every share to this age key, or with N=KEY only party N's; may be repeated
     #[arg(long, value_name = "[N=]KEY", help_heading = "Share encryption")]
+    #[arg(conflicts_with = "client")]
     recipient: Vec<String>,
     /// Write plain shares, which anyone who reads them can use
-    #[arg(long, conflicts_with = "recipient", help_heading = "Share encryption")]
+    #[arg(long, conflicts_with_all = ["recipient", "client"], help_heading = "Share encryption")]
     unencrypted: bool,
     /// The cost of trying a passphrase, as scrypt's log2 N: 18 takes 256 MiB, and each step doubles it
     #[arg(long, value_name = "10..20", default_value_t = 18, help_heading = "Share encryption")]
@@ -60,7 +61,11 @@ impl Destination {
     /// The part of [`open`](Self::open) that can come before old shares are unlocked.
     pub fn check(&self) -> Result<Directory> {
         let is_taken = |name: &str| name == PUBLIC_KEY_FILE || has_share_name(Path::new(name));
-        Directory::check(&self.out, is_taken)
+        Directory::check(self.out(), is_taken)
+    }
+
+    fn out(&self) -> &Path {
+        self.out.as_deref().expect("the parser asks for it unless the verb goes to a cluster")
     }
 
     pub fn open(&self, committee: Committee, passphrase: &Passphrase) -> Result<Store> {
@@ -72,7 +77,7 @@ impl Destination {
             key.set_work_factor(self.work_factor);
             readers.push(Reader { party: None, key: Box::new(key) });
         }
-        let store = Store { directory, shown: self.out.clone(), readers };
+        let store = Store { directory, shown: self.out().into(), readers };
         for party in committee.members().into_iter().filter(|_| !self.recipient.is_empty()) {
             store.encryptor(party)?;
         }

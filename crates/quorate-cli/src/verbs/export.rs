@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use quorate::{SecretKey, ShareFile};
 
 use crate::{
+    cluster::Remote,
     failure::{Failure, Result},
     output::{Access, Target},
     report::{Report, note},
@@ -22,6 +23,8 @@ pub struct Export {
     /// Confirm that whoever reads that file can sign alone
     #[arg(long)]
     yes: bool,
+    #[command(flatten)]
+    remote: Remote,
 }
 
 impl Export {
@@ -32,15 +35,20 @@ impl Export {
             ));
         }
         let target = Target::check(&self.out, Access::Owner, &self.quorum.inputs())?;
-        let files = self.quorum.load()?;
-        let key = SecretKey::combine(files.iter().map(ShareFile::share))?;
+        let (report, key) = if let Some((cluster, name)) = self.remote.open()? {
+            let report = cluster.describe(&cluster.key(name)?);
+            (report, cluster.during("Collecting the shares", cluster.client.export(name))?)
+        } else {
+            let files = self.quorum.load()?;
+            let key = SecretKey::combine(files.iter().map(ShareFile::share))?;
+            (Report::on_key(files[0].share().key()), key)
+        };
         target.write(key.to_pem().as_bytes())?;
         note(format_args!(
             "Wrote the whole private key to {}. Its BIP32 children also need the chain code, which \
              PKCS#8 cannot hold: keep the output of `quorate pubkey --format hex --json` too.",
             self.out.display()
         ));
-        let report = Report::on_key(files[0].share().key());
         Ok(report.with("file", self.out.display().to_string()).shown_as(""))
     }
 }

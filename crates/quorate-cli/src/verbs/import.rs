@@ -4,6 +4,7 @@ use quorate::{Caveat, Curve, Scheme, SecretKey};
 
 use super::make_shares;
 use crate::{
+    cluster::{Members, Remote},
     failure::{Failure, Result},
     input,
     options::{self, Size},
@@ -30,11 +31,14 @@ pub struct Import {
     destination: Destination,
     #[command(flatten)]
     passphrase: Passphrase,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    members: Members,
 }
 
 impl Import {
     pub fn run(self) -> Result<Report> {
-        let committee = self.size.committee()?;
         // The name is not quoted: it may be the key itself.
         if !input::is_dash(&self.file) && !self.file.exists() {
             return Err(Failure::new(
@@ -47,9 +51,16 @@ impl Import {
         let caveats: Vec<_> = caveats.iter().map(Caveat::to_string).collect();
         caveats.iter().for_each(|caveat| note(format_args!("warning: {caveat}")));
 
-        let store = self.destination.open(committee, &self.passphrase)?;
-        let files = make_shares(self.mta, |local| local.import(&key, committee, self.mta))?;
-        let report = store.write(&files)?;
+        let report = if let Some((cluster, name)) = self.remote.open()? {
+            let members = self.members.names();
+            let quorum = self.size.quorum_in(&cluster, &members)?;
+            options::warn_about(self.mta);
+            cluster.deal(cluster.client.import(name, &key, self.mta, quorum, &members))?
+        } else {
+            let committee = self.size.committee()?;
+            let store = self.destination.open(committee, &self.passphrase)?;
+            store.write(&make_shares(self.mta, |local| local.import(&key, committee, self.mta))?)?
+        };
         note(
             "Any copy of the whole key can still sign alone: destroy them once the shares are safe.",
         );

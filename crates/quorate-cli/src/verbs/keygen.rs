@@ -2,6 +2,7 @@ use quorate::{Curve, Scheme};
 
 use super::make_shares;
 use crate::{
+    cluster::{Members, Remote},
     failure::Result,
     options::{self, Size},
     report::Report,
@@ -25,10 +26,21 @@ pub struct Keygen {
     destination: Destination,
     #[command(flatten)]
     passphrase: Passphrase,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    members: Members,
 }
 
 impl Keygen {
     pub fn run(self) -> Result<Report> {
+        if let Some((cluster, name)) = self.remote.open()? {
+            let members = self.members.names();
+            let quorum = self.size.quorum_in(&cluster, &members)?;
+            options::warn_about(self.mta);
+            return cluster
+                .deal(cluster.client.create(name, self.curve, self.mta, quorum, &members));
+        }
         let committee = self.size.committee()?;
         let store = self.destination.open(committee, &self.passphrase)?;
         store.write(&make_shares(self.mta, |local| local.keygen(self.curve, committee, self.mta))?)

@@ -1,15 +1,20 @@
 //! One file for each verb: its arguments, and what it does with them.
 
 mod bench;
+mod client;
 mod demo;
+mod dev;
 mod export;
 mod import;
 mod inspect;
 mod keygen;
+mod list;
+mod node;
 mod pubkey;
 mod refresh;
 mod reshare;
 mod sign;
+mod status;
 mod verify;
 
 use quorate::{Local, Scheme, ShareFile};
@@ -28,6 +33,13 @@ pub enum Verb {
     Reshare(reshare::Reshare),
     Import(import::Import),
     Export(export::Export),
+    List(list::List),
+    Status(status::Status),
+    Dev(dev::Dev),
+    #[command(subcommand)]
+    Node(node::Node),
+    #[command(subcommand)]
+    Client(client::Client),
     #[command(subcommand)]
     Bench(bench::Bench),
 }
@@ -45,6 +57,11 @@ impl Verb {
             Self::Reshare(verb) => verb.run(),
             Self::Import(verb) => verb.run(),
             Self::Export(verb) => verb.run(),
+            Self::List(verb) => verb.run(),
+            Self::Status(verb) => verb.run(),
+            Self::Dev(verb) => verb.run(),
+            Self::Node(verb) => verb.run(),
+            Self::Client(verb) => verb.run(),
             Self::Bench(verb) => verb.run(),
         }
     }

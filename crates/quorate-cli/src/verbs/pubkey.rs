@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use quorate::Path;
 
 use crate::{
+    cluster::Remote,
     failure::{Failure, Result},
     report::Report,
     shares::Keyring,
@@ -14,8 +15,13 @@ use crate::{
 #[command(after_help = "Example:\n  quorate pubkey --share key/1.share --path m/0/1 --format btc")]
 pub struct Pubkey {
     /// A share file
-    #[arg(long, value_name = "FILE")]
-    share: PathBuf,
+    #[arg(
+        long,
+        value_name = "FILE",
+        required_unless_present = "client",
+        conflicts_with = "client"
+    )]
+    share: Option<PathBuf>,
     /// Show the BIP32 child key at this path, such as m/0/1
     #[arg(long, value_name = "P", default_value_t)]
     path: Path,
@@ -24,6 +30,8 @@ pub struct Pubkey {
     format: Format,
     #[command(flatten)]
     keyring: Keyring,
+    #[command(flatten)]
+    remote: Remote,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -45,9 +53,11 @@ enum Format {
 
 impl Pubkey {
     pub fn run(self) -> Result<Report> {
-        let file = self.keyring.load(&self.share)?;
-        let root = file.share().key().extended_public_key();
-        let extended = root.derive(&self.path).map_err(Failure::usage)?;
+        let root = match self.remote.open()? {
+            Some((cluster, name)) => cluster.key(name)?.info().clone(),
+            None => self.keyring.load(&self.share.unwrap_or_default())?.share().key().clone(),
+        };
+        let extended = root.extended_public_key().derive(&self.path).map_err(Failure::usage)?;
         let key = extended.public_key();
         let value = match self.format {
             Format::Pem => Ok(key.to_pem()),

@@ -2,6 +2,7 @@ use quorate::Scheme;
 
 use super::{RETIRE_OLD_SHARES, make_shares};
 use crate::{
+    cluster::Remote,
     failure::Result,
     options,
     report::{Report, note},
@@ -20,10 +21,16 @@ pub struct Refresh {
     mta: Option<Scheme>,
     #[command(flatten)]
     destination: Destination,
+    #[command(flatten)]
+    remote: Remote,
 }
 
 impl Refresh {
     pub fn run(self) -> Result<Report> {
+        if let Some((cluster, name)) = self.remote.open()? {
+            self.mta.into_iter().for_each(options::warn_about);
+            return cluster.deal(cluster.client.refresh(name, self.mta));
+        }
         self.destination.check()?;
         let (old, scheme) = self.old.load_for_renewal(self.mta)?;
         let committee = old[0].share().key().committee();

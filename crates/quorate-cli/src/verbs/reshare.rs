@@ -2,6 +2,7 @@ use quorate::Scheme;
 
 use super::{RETIRE_OLD_SHARES, make_shares};
 use crate::{
+    cluster::{Members, Remote},
     failure::Result,
     options::{self, Size},
     report::{Report, note},
@@ -22,10 +23,20 @@ pub struct Reshare {
     mta: Option<Scheme>,
     #[command(flatten)]
     destination: Destination,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    members: Members,
 }
 
 impl Reshare {
     pub fn run(self) -> Result<Report> {
+        if let Some((cluster, name)) = self.remote.open()? {
+            let members = self.members.names();
+            let quorum = self.size.quorum_in(&cluster, &members)?;
+            self.mta.into_iter().for_each(options::warn_about);
+            return cluster.deal(cluster.client.reshare(name, self.mta, quorum, &members));
+        }
         let committee = self.size.committee()?;
         self.destination.check()?;
         let (old, scheme) = self.old.load_for_renewal(self.mta)?;

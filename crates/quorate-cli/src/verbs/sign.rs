@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
-use quorate::{Local, Path, Protocol, Request, ShareFile, Signature, Signer};
+use quorate::{ExtendedPublicKey, Local, Path, Protocol, Request, ShareFile, Signature, Signer};
+use quorate_node::Item;
 
 use crate::{
+    cluster::{Cluster, Remote},
     failure::{Failure, Result},
-    input::{self, Subject},
+    input::{self, Digested, Subject},
     options,
     output::{Access, Target},
     progress,
@@ -33,6 +35,8 @@ pub struct Sign {
     /// Write the signature's bytes here, in place of printing hex
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -46,23 +50,24 @@ enum Format {
     Recoverable,
 }
 
+struct Signed {
+    signature: Signature,
+    key: ExtendedPublicKey,
+    subject: Digested,
+    protocol: Protocol,
+}
+
 impl Sign {
     pub fn run(self) -> Result<Report> {
-        let inputs = [self.quorum.inputs(), self.subject.file().into_iter().collect()].concat();
+        let mut inputs = self.quorum.inputs();
+        inputs.extend(self.subject.file().into_iter().chain(self.remote.file()));
         input::check_one_dash(inputs.iter().copied())?;
         let target = self.out.as_ref().map(|out| Target::check(out, Access::Everyone, &inputs));
         let target = target.transpose()?;
-        let files = self.quorum.load()?;
-        check_quorum_early(&files)?;
-        let root = files[0].share().key();
-        let key = root.extended_public_key().derive(&self.path).map_err(Failure::usage)?;
-        let subject = self.subject.digest(root.curve())?;
-        scheme_of(&files[0]).into_iter().for_each(options::warn_about);
-
-        let protocol = self.protocol.resolve(files.len());
-        let request = Request::for_digest(subject.digest.clone()).with_path(self.path.clone());
-        let signing = |_| Local::default().sign(&files, protocol, &[request]);
-        let signature = progress::during("Signing", signing)?.remove(0);
+        let Signed { signature, key, subject, protocol } = match self.remote.open()? {
+            Some((cluster, name)) => self.in_cluster(&cluster, name)?,
+            None => self.with_shares()?,
+        };
 
         let encoded = self.format.encode(&signature)?;
         target.as_ref().map_or(Ok(()), |target| target.write(&encoded))?;
@@ -74,10 +79,38 @@ impl Sign {
             .with("recovery_id", signature.recovery_id())
             .with("signature", hex::encode(&encoded))
             .with("public_key", key.public_key().to_string())
-            .with("curve", root.curve().name())
+            .with("curve", key.public_key().curve().name())
             .with("path", self.path.to_string())
             .with("protocol", protocol.name())
             .shown_as(if target.is_some() { String::new() } else { hex::encode(encoded) }))
+    }
+
+    fn with_shares(&self) -> Result<Signed> {
+        let files = self.quorum.load()?;
+        check_quorum_early(&files)?;
+        let root = files[0].share().key();
+        let key = root.extended_public_key().derive(&self.path).map_err(Failure::usage)?;
+        let subject = self.subject.digest(root.curve())?;
+        scheme_of(&files[0]).into_iter().for_each(options::warn_about);
+
+        let protocol = self.protocol.resolve(files.len());
+        let request = Request::for_digest(subject.digest.clone()).with_path(self.path.clone());
+        let signing = |_| Local::default().sign(&files, protocol, &[request]);
+        let signature = progress::during("Signing", signing)?.remove(0);
+        Ok(Signed { signature, key, subject, protocol })
+    }
+
+    fn in_cluster(&self, cluster: &Cluster, name: &str) -> Result<Signed> {
+        let root = cluster.key(name)?;
+        let key = root.info().extended_public_key().derive(&self.path).map_err(Failure::usage)?;
+        let (subject, payload) = self.subject.payload(root.info().curve())?;
+        options::warn_about(root.mta());
+
+        let protocol = self.protocol.resolve(root.info().committee().quorum());
+        let items = [Item::new(payload).with_path(self.path.clone())];
+        let signature =
+            cluster.during("Signing", cluster.client.sign(&root, protocol, &items))?.remove(0);
+        Ok(Signed { signature, key, subject, protocol })
     }
 }
 

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod addresses;
+mod cluster;
 mod crashes;
 mod encryption;
 mod failures;

@@ -36,7 +36,8 @@ fn the_demo_signs_the_file_and_stores_nothing() {
 #[test]
 fn every_verb_has_an_example_and_marks_cl() {
     let verbs = "demo,keygen,sign,verify,pubkey,inspect,refresh,reshare,import,export,bench mta,\
-                 bench sign";
+                 bench sign,bench cluster,list,status,dev,client init,node init,node run,\
+                 node approve,node unlock,node backup,node restore,node audit";
     let sandbox = Sandbox::new();
     for (verb, flag) in verbs.split(',').flat_map(|verb| [(verb, "-h"), (verb, "--help")]) {
         let help = sandbox.ok(&format!("{verb} {flag}"));

@@ -1,5 +1,6 @@
 //! Benchmarks: CPU time on one thread, summed over all parties, with warm tables.
 
+mod cluster;
 mod mta;
 mod sign;
 
@@ -28,6 +29,7 @@ const MOST_WINDOWS: usize = 20;
 pub enum Bench {
     Mta(mta::BenchMta),
     Sign(sign::BenchSign),
+    Cluster(cluster::BenchCluster),
 }
 
 impl Bench {
@@ -35,6 +37,7 @@ impl Bench {
         match self {
             Self::Mta(bench) => bench.run(),
             Self::Sign(bench) => bench.run(),
+            Self::Cluster(bench) => bench.run(),
         }
     }
 }

@@ -1,0 +1,110 @@
+//! Reaching a cluster of signer nodes, and running one on this machine.
+
+mod processes;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Once,
+};
+
+pub use processes::Processes;
+use quorate_node::{Client, Key};
+use tokio::runtime::Runtime;
+
+use crate::{
+    failure::{Failure, Result},
+    progress,
+    report::{Report, note},
+};
+
+/// A key in a cluster, in place of share files.
+#[derive(clap::Args)]
+#[command(next_help_heading = "In a cluster")]
+pub struct Remote {
+    /// A client's file: send this to its cluster, in place of working on share files
+    #[arg(long, value_name = "FILE", requires = "name")]
+    client: Option<PathBuf>,
+    /// The key's name in the cluster
+    #[arg(long, value_name = "KEY", requires = "client")]
+    name: Option<String>,
+}
+
+/// Who is to hold a key in a cluster.
+#[derive(clap::Args)]
+#[command(next_help_heading = "In a cluster")]
+pub struct Members {
+    /// A node that is to hold a share; repeat this for each [default: every node in the file]
+    #[arg(long = "member", value_name = "NODE", requires = "client")]
+    members: Vec<String>,
+}
+
+/// A client, and the runtime that it needs.
+pub struct Cluster {
+    pub client: Client,
+    runtime: Runtime,
+}
+
+impl Remote {
+    /// The cluster and the key's name, if the verb is to go there.
+    pub fn open(&self) -> Result<Option<(Cluster, &str)>> {
+        let given = self.client.as_deref().zip(self.name.as_deref());
+        given.map(|(file, name)| Ok((Cluster::open(file)?, name))).transpose()
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.client.as_deref()
+    }
+}
+
+impl Members {
+    pub fn names(&self) -> Vec<&str> {
+        self.members.iter().map(String::as_str).collect()
+    }
+}
+
+impl Cluster {
+    pub fn open(file: &Path) -> Result<Self> {
+        let once = Once::new();
+        let waiting = move |reason: &_| once.call_once(|| note(format_args!("Waiting: {reason}")));
+        Ok(Self { client: Client::open(file)?.on_waiting(waiting), runtime: runtime()? })
+    }
+
+    pub fn run<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
+    /// Waits for `call` under a spinner.
+    pub fn during<T>(
+        &self,
+        task: &'static str,
+        call: impl Future<Output = Result<T, quorate_node::Error>>,
+    ) -> Result<T> {
+        let _spinner = progress::spinner(task);
+        Ok(self.run(call)?)
+    }
+
+    pub fn key(&self, name: &str) -> Result<Key> {
+        self.during("Asking the nodes", self.client.key(name))
+    }
+
+    /// Waits for a new epoch, and says what it is.
+    pub fn deal(
+        &self,
+        call: impl Future<Output = Result<Key, quorate_node::Error>>,
+    ) -> Result<Report> {
+        Ok(self.describe(&self.during("The nodes are making shares and pairings", call)?))
+    }
+
+    pub fn describe(&self, key: &Key) -> Report {
+        let report = Report::on_key(key.info()).with("mta", key.mta().name());
+        report.with("name", key.name()).with("members", self.members(key))
+    }
+
+    pub fn members(&self, key: &Key) -> Vec<String> {
+        key.members().iter().map(|&node| self.client.node_name(node)).collect()
+    }
+}
+
+pub fn runtime() -> Result<Runtime> {
+    Runtime::new().map_err(|cause| Failure::new(format!("cannot start a thread: {cause}")))
+}

@@ -1,0 +1,31 @@
+use std::path::PathBuf;
+
+use crate::{
+    failure::Result,
+    report::{Report, note},
+};
+
+/// Set up a client of a cluster
+#[derive(clap::Subcommand)]
+pub enum Client {
+    /// Make a client's identity, and a client.toml to list the nodes in
+    #[command(after_help = "Example:\n  quorate client init --dir admin --cluster acme")]
+    Init {
+        /// The directory for client.key and client.toml
+        #[arg(long, value_name = "DIR")]
+        dir: PathBuf,
+        /// The cluster's name
+        #[arg(long, value_name = "NAME", default_value = super::node::DEFAULT_CLUSTER)]
+        cluster: String,
+    },
+}
+
+impl Client {
+    pub fn run(self) -> Result<Report> {
+        let Self::Init { dir, cluster } = self;
+        let identity = quorate_node::Client::init(&dir, &cluster)?.to_string();
+        let file = dir.join("client.toml").display().to_string();
+        note(format_args!("Add the nodes to {file}, and this identity to each node's node.toml."));
+        Ok(Report::default().with("identity", identity).with("client", file))
+    }
+}
