@@ -12,7 +12,9 @@ use std::process::ExitCode;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const SECTIONS: [(&str, fn() -> Result); 7] = [
+type Section = fn() -> Result;
+
+const SECTIONS: [(&str, Section); 7] = [
     ("mta", mta::single_and_batch),
     ("keys", mta::keys),
     ("sign", signing::fresh),
@@ -29,12 +31,13 @@ fn main() -> Result<ExitCode> {
         eprintln!("there is no section {unknown:?}; choose among {}", names.join(", "));
         return Ok(ExitCode::from(2));
     }
-    println!("E = {:.1} ms", measure::e() * 1e3);
     for (name, section) in SECTIONS {
         if asked.iter().any(|asked| asked == name) || asked.is_empty() && name != "process" {
-            println!();
             section()?;
+            println!();
         }
     }
+    let [least, median, greatest] = measure::e_in_ms();
+    println!("E = {median:.1} ms (from {least:.1} to {greatest:.1})");
     Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,13 @@
 //! CPU time, and its unit.
 
-use std::hint::black_box;
+use std::{hint::black_box, sync::Mutex};
 
 use cpu_time::ProcessTime;
 use rug::{Integer, rand::RandState};
 
 use crate::Result;
+
+static EVERY_E: Mutex<Vec<f64>> = Mutex::new(Vec::new());
 
 /// What `work` gives, and its CPU time in seconds.
 pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
@@ -26,7 +28,17 @@ pub fn e() -> f64 {
         || Integer::from(Integer::random_bits(4608, &mut state)) | Integer::from(1) << 4607u32;
     let (base, exponent, modulus): (Integer, Integer, Integer) = (number(), number(), number() | 1);
     let once = |_| timed(|| base.pow_mod_ref(&exponent, &modulus).map(Integer::from)).1;
-    median((0..3).map(once).collect())
+    let e = median((0..3).map(once).collect());
+    EVERY_E.lock().expect("there is one thread").push(e);
+    e
+}
+
+/// The least, median and greatest E so far, in milliseconds.
+pub fn e_in_ms() -> [f64; 3] {
+    e();
+    let mut all = EVERY_E.lock().expect("there is one thread").clone();
+    all.sort_by(f64::total_cmp);
+    [0, all.len() / 2, all.len() - 1].map(|index| all[index] * 1e3)
 }
 
 /// The median cost of `work` in E, and what it last gave. Tables grow with use, so `warm_up` runs are

@@ -307,7 +307,7 @@ async fn round_3<C: Ec, M: Link>(
         Check::Nonce.require(shares.values().all(|share| share.nonce == nonce.point))?;
         let u: Scalar<C> = shares.values().map(|share| &share.u).sum();
         let w: Scalar<C> = shares.values().map(|share| &share.w).sum();
-        nonce.signature(&job.m, &(w * u.invert()?)).ok_or(Check::Signature.abort())
+        nonce.signature_vartime(&job.m, &(w * u.invert()?)).ok_or(Check::Signature.abort())
     };
     jobs.iter().enumerate().map(assemble).collect()
 }

@@ -81,7 +81,9 @@ pub(super) async fn sign<C: Ec, M: Link>(
     seat.links.check_standing()?;
     let all_s = mb.broadcast_items(all_s).await?;
     let assemble = |(item, job): (usize, &Job<C>)| {
-        nonces[item].signature(&job.m, &all_s[item].values().sum()).ok_or(Check::Signature.abort())
+        nonces[item]
+            .signature_vartime(&job.m, &all_s[item].values().sum())
+            .ok_or(Check::Signature.abort())
     };
     jobs.iter().enumerate().map(assemble).collect()
 }

@@ -134,7 +134,7 @@ pub(super) async fn sign<C: Ec, M: Link>(
 
     let assemble = |(item, [tau, beta]): (usize, [Scalar<C>; 2])| {
         nonces[item]
-            .signature(&jobs[item].m, &(beta * tau.invert()?))
+            .signature_vartime(&jobs[item].m, &(beta * tau.invert()?))
             .ok_or(Check::Signature.abort())
     };
     sums(&revealed, |y| y.value.clone()).into_iter().enumerate().map(assemble).collect()

@@ -35,12 +35,14 @@ impl<C: Ec> Job<C> {
     }
 }
 
-/// The nonce point `R`, with all that verification can do before the message is known.
+/// The nonce point `R`, and the key that it will sign under.
 pub(super) struct Nonce<C: Ec> {
     pub(super) point: Point<C>,
     pub(super) r: Scalar<C>,
     recovery_id: u8,
-    r_times_key: Point<C>,
+    key: Point<C>,
+    /// `r·X`, if there was time for it before the message came.
+    r_times_key: Option<Point<C>>,
 }
 
 impl<C: Ec> Nonce<C> {
@@ -48,12 +50,20 @@ impl<C: Ec> Nonce<C> {
         let point = point.normalized();
         let (r, recovery_id) = point.r_and_recovery_id();
         Check::Degenerate.require(!point.is_identity() && !r.is_zero())?;
-        Ok(Self { point, recovery_id, r_times_key: key.point.mul_vartime(&r), r })
+        Ok(Self { point, recovery_id, key: key.point, r_times_key: None, r })
+    }
+
+    /// Does now all that verification can do without the message.
+    pub(super) fn ahead(self) -> Self {
+        Self { r_times_key: Some(self.key.mul_vartime(&self.r)), ..self }
     }
 
     /// `m·G + r·X`, which is `s·R` for the right `s`.
     pub(super) fn target(&self, m: &Scalar<C>) -> Point<C> {
-        Point::base_vartime(m) + self.r_times_key
+        match self.r_times_key {
+            Some(r_times_key) => Point::base_vartime(m) + r_times_key,
+            None => self.weigh_vartime(m, &self.r),
+        }
     }
 
     /// The signature, if `s` verifies. Comparing points is ordinary verification, and also refuses
@@ -61,5 +71,17 @@ impl<C: Ec> Nonce<C> {
     pub(super) fn signature(&self, m: &Scalar<C>, s: &Scalar<C>) -> Option<Signature> {
         let valid = !s.is_zero() && self.point * s == self.target(m);
         valid.then(|| Signature::normalized(&self.r, s, self.recovery_id))
+    }
+
+    /// The same for an `s` that the peers know already.
+    pub(super) fn signature_vartime(&self, m: &Scalar<C>, s: &Scalar<C>) -> Option<Signature> {
+        let inverse = s.invert().ok()?;
+        let valid = self.weigh_vartime(&(m * &inverse), &(&self.r * inverse)) == self.point;
+        valid.then(|| Signature::normalized(&self.r, s, self.recovery_id))
+    }
+
+    /// `a·G + b·X`.
+    fn weigh_vartime(&self, a: &Scalar<C>, b: &Scalar<C>) -> Point<C> {
+        Point::combination_vartime([(&Point::generator(), a), (&self.key, b)].into_iter())
     }
 }

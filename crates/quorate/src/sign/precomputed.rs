@@ -54,7 +54,6 @@ impl<Input, Output> Held<Input, Output> {
             let id = purpose.append_number("precomputed item", item as u64).array("id");
             let resume = move |input: &Input, rng| {
                 let job = job(input, &mut purpose)?;
-                purpose.append_value("tweak", &job.key.tweak).append_value("key", &job.key.point);
                 let terms = Terms::resumed(&purpose, C::CURVE, seat.share.party(), &seat.signers);
                 seat.links.check_standing()?;
                 Session::start(terms, rng, |mut mb, _| async move {
@@ -66,7 +65,7 @@ impl<Input, Output> Held<Input, Output> {
     }
 
     fn resume(self, signer: &Signer, input: &Input) -> Result<Session<Output>, Error> {
-        if self.binding != signer.binding() {
+        if self.binding != signer.binding {
             let problem = "this was precomputed for another key, epoch, set of signers or pairings";
             return Err(Error::Input(problem.into()));
         }
@@ -114,7 +113,9 @@ impl Prepared {
         let share = seat.share.clone();
         let job = move |request: &Request, purpose: &mut Transcript| {
             request.append_to(purpose);
-            Job::new(share.key(), request)
+            let job = Job::new(share.key(), request)?;
+            purpose.append_value("tweak", &job.key.tweak).append_value("key", &job.key.point);
+            Ok(job)
         };
         Held::wrap(seat, mb, states, job).map(Self).collect()
     }

@@ -90,7 +90,7 @@ impl Mailbox {
     ) -> Result<Vec<Signature>, Error> {
         let all_s: Vec<Scalar<C>> = self.receive_items(jobs.len()).await?;
         let verify = |((job, nonce), s): ((&Job<C>, &Nonce<C>), _)| {
-            nonce.signature(&job.m, &s).ok_or(Check::Signature.blame(self.peer()))
+            nonce.signature_vartime(&job.m, &s).ok_or(Check::Signature.blame(self.peer()))
         };
         jobs.iter().zip(nonces).zip(all_s).map(verify).collect()
     }

@@ -18,6 +18,7 @@ pub struct Signer {
     share: KeyShare,
     pairings: ByParty<Pairing>,
     context: Vec<u8>,
+    pub(super) binding: [u8; 32],
 }
 
 impl Signer {
@@ -31,7 +32,8 @@ impl Signer {
         let peers = signers.into_iter().filter(|&peer| peer != me);
         let pairings = peers.map(|peer| Ok((peer, serving(pairings, peer, key.curve())?)));
         let pairings = pairings.collect::<Result<_, Error>>()?;
-        Ok(Self { share: share.clone(), pairings, context: Vec::new() })
+        let binding = binding(share, &pairings);
+        Ok(Self { share: share.clone(), pairings, context: Vec::new(), binding })
     }
 
     /// Binds the runs that this starts to a `context`, as [`keygen`](crate::keygen) describes.
@@ -66,10 +68,6 @@ impl Signer {
         count: usize,
     ) -> Result<Session<Vec<Presignature>>, Error> {
         with_curve!(self.share.key().curve(), C => self.seat::<C>().presign(protocol, path, count, system_rng()?))
-    }
-
-    pub(super) fn binding(&self) -> [u8; 32] {
-        binding(&self.share, &self.pairings)
     }
 
     fn seat<C: Ec>(&self) -> Seat<C, Pairing> {

@@ -137,7 +137,7 @@ pub(super) async fn presign<C: Ec, M: Link>(
         let openings = mb.receive_items(count).await?;
         let ready = |(state, opening): (P1<C>, _)| {
             let nonce = state.nonce(&opening, key, peer)?;
-            Ok((Role::P1(Box::new(state)), nonce))
+            Ok((Role::P1(Box::new(state)), nonce.ahead()))
         };
         states.into_iter().zip(openings).map(ready).collect()
     } else {
