@@ -20,8 +20,10 @@ pub(crate) const ERROR_LEN: usize = 1000;
 pub(crate) const LIFETIME: Duration = Duration::from_secs(3600);
 /// How far a client's clock may be ahead of a node's.
 pub(crate) const CLOCK_SKEW: Duration = Duration::from_secs(60);
-/// How many runs one request may start on one node.
+/// How many runs each coordinator may start for one request on one node.
 pub(crate) const ATTEMPTS: u32 = 8;
+/// How many runs that break off together weigh as one silence.
+pub(crate) const RUNS_PER_SILENCE: u32 = 16;
 pub(crate) const APPROVALS_PER_CLIENT: u32 = 100;
 
 pub(crate) const CONNECTIONS: usize = 512;
@@ -30,7 +32,7 @@ pub(crate) const HEADERS_LEN: usize = 16 << 10;
 pub(crate) const BODY_LEN: usize = MIB;
 pub(crate) const BODIES_LEN: usize = 16 * MIB;
 pub(crate) const ANSWER_LEN: usize = 4 * MIB;
-/// For a TLS handshake, a request's headers, or its body.
+/// For a TLS handshake, a request's headers, its body, or a client that reads nothing.
 pub(crate) const READ_TIME: Duration = Duration::from_secs(5);
 pub(crate) const PAGE: usize = 100;
 

@@ -59,6 +59,9 @@ fn remarks(client: &Client, status: &NodeStatus) -> Vec<String> {
         remark(peer.locked_out, format!("{name} is locked out"));
         remark(silences > 0, format!("silences of {name} after an MtA reply: {silences}"));
     }
+    for key in &status.unfinished {
+        remark(true, format!("a refresh or reshare of {key} may yet take effect: repeat it"));
+    }
     for straggler in &status.stragglers {
         let (name, key) = (client.node_name(straggler.node), &straggler.key);
         remark(

@@ -42,6 +42,8 @@ pub struct NodeStatus {
     pub peers: Vec<PeerStatus>,
     /// Up to 100 cases of a peer that has yet to confirm a key's latest epoch.
     pub stragglers: Vec<Straggler>,
+    /// Up to 100 keys with a refresh or reshare that it endorsed, and that may yet take effect.
+    pub unfinished: Vec<String>,
     /// The hash of the last entry in its audit log.
     pub audit_head: String,
     /// The X25519 key to seal an imported share to. It changes at each start.
@@ -58,7 +60,7 @@ pub struct PeerStatus {
     pub connected: bool,
     /// Whether the node refuses to work with it.
     pub locked_out: bool,
-    /// How often it has fallen silent after an MtA reply.
+    /// How often a run with it has broken off after an MtA reply.
     pub silences: u32,
 }
 
@@ -76,7 +78,9 @@ impl NodeStatus {
     /// With a node's text made safe for a terminal.
     pub(crate) fn tidied(mut self) -> Self {
         let keys = self.stragglers.iter_mut().map(|straggler| &mut straggler.key);
-        for text in keys.chain([&mut self.version, &mut self.audit_head]) {
+        for text in
+            keys.chain(&mut self.unfinished).chain([&mut self.version, &mut self.audit_head])
+        {
             *text = text.chars().filter(char::is_ascii_graphic).take(limits::NAME_LEN).collect();
         }
         self

@@ -229,6 +229,7 @@ impl Action {
             | Self::Reshare(Handover { quorum, members, .. }) => {
                 Ok(Committee::new(*quorum, members.len()).map(drop)?)
             }
+            Self::Import(import) => Ok(Committee::new(2, import.members.len()).map(drop)?),
             Self::Sign(sign) => sign.check(),
             _ => Ok(()),
         }

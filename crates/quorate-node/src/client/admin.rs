@@ -67,7 +67,7 @@ impl Client {
         self.deal(Action::Reshare(handover), Some(key), Vec::new()).await
     }
 
-    /// Assembles a whole key here, if every one of its members allows that.
+    /// Assembles a whole key here, if every node allows that.
     pub async fn export(&self, name: &str) -> Result<SecretKey, Error> {
         let (key, recipient) = (self.key(name).await?, Recipient::new());
         let (name, public_key) = (name.into(), key.public_key_hex());
@@ -133,7 +133,13 @@ impl Client {
         };
         let nodes = self.members_first(members);
         match self.ask_any(&nodes, &order, &call, LIFETIME, LIFETIME, check).await {
-            Err(error) => self.finished_anyway(&order).await.ok_or(error),
+            Err(error) => self.finished_anyway(&order).await.ok_or_else(|| match order.action() {
+                Action::Reshare(_) => error.code().because(format!(
+                    "{error}; the reshare may yet take effect, so keep its new members until a \
+                     later refresh or reshare succeeds"
+                )),
+                _ => error,
+            }),
             done => done,
         }
     }

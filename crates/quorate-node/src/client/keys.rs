@@ -59,13 +59,15 @@ impl fmt::Debug for Key {
 pub(super) struct Testimony(Vec<(Epoch, Vec<Identity>)>);
 
 impl Testimony {
-    /// The highest epoch of which a quorum of members hold that key. One of them is honest, and will
+    /// The highest epoch that a quorum of its members have reached. One of them is honest, and will
     /// pass its certificate on.
     fn key(&self) -> Result<Option<Key>, Error> {
         let same_key =
             |a: &Epoch, b: &Epoch| a.info.extended_public_key() == b.info.extended_public_key();
         let epochs = || self.0.iter().map(|(epoch, _)| epoch);
-        let vouched = || epochs().filter(|epoch| self.is_held(epoch, |held| same_key(held, epoch)));
+        let reaches =
+            |held: &Epoch, epoch: &Epoch| same_key(held, epoch) && held.rank >= epoch.rank;
+        let vouched = || epochs().filter(|epoch| self.is_held(epoch, |held| reaches(held, epoch)));
         let best = vouched().max_by_key(|epoch| &epoch.rank);
         if let Some(best) = best.filter(|best| vouched().any(|other| !same_key(other, best))) {
             return Err(Code::Conflict.because(format!("two keys are named {}", best.name())));

@@ -133,6 +133,8 @@ pub(crate) enum Word {
         number: u32,
         rank: Rank,
     },
+    /// The certificate but not its share, so it has kept an older one.
+    Unerased,
 }
 
 /// A [`PartyId`] on the wire.

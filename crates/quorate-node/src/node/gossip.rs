@@ -101,7 +101,10 @@ fn offered(
             if adopted.is_ok() && epoch.rank < current.rank {
                 send_history(core, store, from, name, epoch.info.epoch())?;
             }
-            Word::Epoch { number: current.info.epoch(), rank: current.rank }
+            match store.db.holds_older_share(&current)? && epoch.rank <= current.rank {
+                true => Word::Unerased,
+                false => Word::Epoch { number: current.info.epoch(), rank: current.rank },
+            }
         }
         None if store.db.holds_shares(name)? => Word::Share,
         None => Word::Nothing,
@@ -117,6 +120,7 @@ fn told(core: &Core, store: &Store, from: Identity, name: &str, word: Word) -> R
         Word::Epoch { number, rank } if rank < current.rank => {
             send_history(core, store, from, name, number)
         }
+        Word::Unerased => Ok(()),
         _ => store.db.confirm(from, name),
     }
 }
@@ -130,7 +134,9 @@ fn send_history(
     from: u32,
 ) -> Result<(), Error> {
     if store.db.has_involved(name, to)? {
-        core.mesh.send(to, Frame::History(store.db.history(name, &Rank::floor(from))?));
+        // It may be on a branch that lost, and so lack some epochs below its own.
+        let lowest = Rank::floor(from.saturating_sub(limits::HISTORY as u32 / 2));
+        core.mesh.send(to, Frame::History(store.db.history(name, &lowest)?));
     }
     Ok(())
 }

@@ -18,9 +18,10 @@ use hyper_util::{
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
-    sync::Semaphore,
+    sync::{Mutex, Semaphore},
     time::timeout,
 };
+use tokio_io_timeout::TimeoutWriter;
 
 use super::{Core, compute, openapi};
 use crate::{
@@ -37,12 +38,14 @@ const METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-
 pub(super) struct Intake {
     requests: Arc<Semaphore>,
     bytes: Arc<Semaphore>,
+    /// Pages that anyone may ask for join the store's queue one at a time.
+    pages: Mutex<()>,
 }
 
 impl Default for Intake {
     fn default() -> Self {
         let [requests, bytes] = [limits::REQUESTS, limits::BODIES_LEN].map(Semaphore::new);
-        Self { requests: requests.into(), bytes: bytes.into() }
+        Self { requests: requests.into(), bytes: bytes.into(), pages: Mutex::default() }
     }
 }
 
@@ -77,11 +80,18 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits::READ_TIME);
     http.max_buf_size(limits::HEADERS_LEN);
-    _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(limits::READ_TIME));
+    _ = http
+        .serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(router))
+        .await;
 }
 
 fn router(core: Arc<Core>) -> Router {
-    let metrics = async |State(core): State<Arc<Core>>| page(METRICS, core.metrics_page().await);
+    let metrics = async |State(core): State<Arc<Core>>| {
+        let _turn = core.intake.pages.lock().await;
+        page(METRICS, core.metrics_page().await)
+    };
     let mut router = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
@@ -96,6 +106,7 @@ fn router(core: Arc<Core>) -> Router {
 }
 
 async fn ready(State(core): State<Arc<Core>>) -> Response {
+    let _turn = core.intake.pages.lock().await;
     let checks = async {
         core.check_running()?;
         core.store(|_, store| store.db.audit_head()).await?;

@@ -36,6 +36,7 @@ impl Core {
             Action::Status {} => {
                 let mut status = self.status().await?;
                 status.stragglers.retain(|straggler| self.config.may_see(client, &straggler.key));
+                status.unfinished.retain(|key| self.config.may_see(client, key));
                 Outcome::Status(status)
             }
             Action::Create(_) | Action::Import(_) | Action::Refresh(_) | Action::Reshare(_) => {
@@ -89,6 +90,7 @@ impl Core {
                 setting_up: core.workshop.is_busy(),
                 peers: core.config.peers.iter().map(|known| peer(known.identity)).collect(),
                 stragglers: store.db.stragglers()?,
+                unfinished: store.db.unfinished()?,
                 audit_head: store.db.audit_head()?.1.to_string(),
                 import_key: core.importer.public_key(),
             })

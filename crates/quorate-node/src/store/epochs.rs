@@ -86,6 +86,32 @@ impl Database {
         })
     }
 
+    /// Notes whom this node is about to deal to. If that run is never certified, the next certificate
+    /// tells them to erase what they got.
+    pub(crate) fn note_invitees(&self, name: &str, nodes: &[Identity]) -> Result<(), Error> {
+        self.write(Survives::PowerLoss, || {
+            nodes.iter().try_for_each(|node| {
+                self.run("INSERT OR IGNORE INTO members VALUES (?, ?)", (name, node.0.0))?;
+                self.run("INSERT OR IGNORE INTO invitees VALUES (?, ?)", (name, node.0.0)).map(drop)
+            })
+        })
+    }
+
+    /// The keys with a successor that this node has endorsed, but seen no certificate for.
+    pub(crate) fn unfinished(&self) -> Result<Vec<String>, Error> {
+        let sql = "SELECT name FROM endorsements AS e
+                   WHERE rank > (SELECT max(rank) FROM epochs WHERE name = e.name) LIMIT ?";
+        self.rows(sql, [limits::PAGE as u32], |row| row.get(0))
+    }
+
+    /// Whether a share from before `epoch` is still here.
+    pub(crate) fn holds_older_share(&self, epoch: &Epoch) -> Result<bool, Error> {
+        self.exists(
+            "SELECT 1 FROM shares WHERE name = ? AND rank < ?",
+            (epoch.name(), &epoch.rank.0),
+        )
+    }
+
     /// The keys after `after` whose current epoch `peer` has yet to confirm.
     pub(crate) fn unconfirmed(&self, peer: Identity, after: &str) -> Result<Vec<String>, Error> {
         let sql = "SELECT name FROM stragglers WHERE peer = ? AND name > ? ORDER BY name LIMIT 16";
@@ -157,6 +183,10 @@ impl Store {
             for peer in old_members.chain(&epoch.members).filter(|&&peer| peer != me) {
                 db.run("INSERT OR IGNORE INTO stragglers VALUES (?, ?)", (peer.0.0, name))?;
             }
+            let sql = "INSERT OR IGNORE INTO stragglers
+                       SELECT node, name FROM invitees WHERE name = ? AND node != ?";
+            db.run(sql, (name, me.0.0))?;
+            db.run("DELETE FROM invitees WHERE name = ?", [name])?;
 
             // A member that was restored without its new share keeps the old: it may be needed yet.
             let has_lost_share = epoch.members.contains(&me) && !db.holds_share(epoch)?;

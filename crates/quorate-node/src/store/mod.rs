@@ -5,16 +5,17 @@ mod backup;
 mod epochs;
 mod pairings;
 mod requests;
+mod standing;
 mod vault;
 
 use std::{collections::HashMap, path::Path, time::Duration};
 
 pub use audit::AuditEntry;
-pub use pairings::Standing;
 pub(crate) use pairings::Suite;
 use quorate::{Pairing, PairingKey};
 pub use requests::Approval;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, types::FromSql};
+pub use standing::Standing;
 pub use vault::Secret;
 use vault::Vault;
 use zeroize::Zeroizing;

@@ -1,13 +1,10 @@
-//! Pairings, and the standing of the peers that they are with.
+//! Pairings, and their keys.
 
 use quorate::{Curve, Pairing, PairingKey, Scheme};
 use serde_json::json;
 
 use super::{Database, Store, Survives};
-use crate::{
-    Code, Error, Identity,
-    api::{Epoch, Id, now_ms},
-};
+use crate::{Code, Error, Identity, api::Epoch};
 
 /// The keys that one pairing serves: an MtA at one level, or for class groups on one curve.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,55 +31,7 @@ impl Suite {
     }
 }
 
-/// What a node holds against a peer.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Standing {
-    /// The peer.
-    pub peer: Identity,
-    /// How often it has fallen silent after an MtA reply.
-    pub silences: u32,
-    /// Why it is locked out, if it is.
-    pub locked_out: Option<String>,
-}
-
 impl Database {
-    pub(crate) fn standings(&self) -> Result<Vec<Standing>, Error> {
-        self.rows("SELECT peer, silences, locked FROM standing", [], |row| {
-            let peer = Identity(Id(row.get(0)?));
-            Ok(Standing { peer, silences: row.get(1)?, locked_out: row.get(2)? })
-        })
-    }
-
-    pub(crate) fn is_locked_out(&self, peer: Identity) -> Result<bool, Error> {
-        self.exists("SELECT 1 FROM standing WHERE peer = ? AND locked NOT NULL", [peer.0.0])
-    }
-
-    /// Forgets what was held against `peer`, and returns it.
-    pub(crate) fn unlock(&self, peer: Identity) -> Result<Option<Standing>, Error> {
-        self.write(Survives::PowerLoss, || {
-            let standing = self.standings()?.into_iter().find(|standing| standing.peer == peer);
-            if self.run("DELETE FROM standing WHERE peer = ?", [peer.0.0])? == 1 {
-                self.record("unlocked", json!({ "peer": peer }))?;
-            }
-            Ok(standing)
-        })
-    }
-
-    /// Counts a silence in a run that began at `started_ms`, and returns the total. One crash ends
-    /// every open run, so runs that were open at the last count are not counted again.
-    pub(crate) fn count_silence(&self, peer: Identity, started_ms: i64) -> Result<u32, Error> {
-        self.write(Survives::PowerLoss, || {
-            let sql = "INSERT INTO standing VALUES (?1, 1, ?2, NULL) ON CONFLICT DO UPDATE
-                       SET silences = silences + 1, last_silence = ?2
-                       WHERE last_silence NOT BETWEEN ?3 + 1 AND ?2";
-            if self.run(sql, (peer.0.0, now_ms(), started_ms))? == 1 {
-                self.record("fell silent", json!({ "peer": peer }))?;
-            }
-            Ok(self.value("SELECT silences FROM standing WHERE peer = ?", [peer.0.0])?.unwrap_or(0))
-        })
-    }
-
     pub(super) fn erase_suite(&self, suite: &Suite) -> Result<(), Error> {
         self.run("DELETE FROM pairings WHERE suite = ?", [&suite.0])?;
         self.run("DELETE FROM pairing_keys WHERE suite = ?", [&suite.0]).map(drop)
@@ -95,8 +44,7 @@ impl Store {
         let with_peer = self.pairings.iter().filter(|((_, with), _)| *with == peer);
         with_peer.for_each(|(_, pairing)| _ = pairing.retire());
         self.db.write(Survives::PowerLoss, || {
-            let sql = "INSERT INTO standing (peer, locked) VALUES (?1, ?2)
-                       ON CONFLICT DO UPDATE SET locked = ?2 WHERE locked IS NULL";
+            let sql = "INSERT OR IGNORE INTO lockouts VALUES (?, ?)";
             if self.db.run(sql, (peer.0.0, reason))? == 1 {
                 self.db.record("locked out", json!({ "peer": peer, "reason": reason }))?;
             }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Database, Survives};
 use crate::{
-    Code, Error,
+    Code, Error, Identity,
     api::{Action, Hex, Id, Order, now_ms},
     config::Grant,
     limits,
@@ -30,17 +30,13 @@ impl Database {
     /// been signed, this returns those signatures.
     pub(crate) fn admit(&self, order: &Order, grant: &Grant) -> Result<Option<Vec<Hex>>, Error> {
         let (client, request) = (order.client().0.0, &order.request);
-        let sql = "SELECT hash, attempts, signatures FROM requests WHERE client = ? AND id = ?";
-        let read = |row: &rusqlite::Row<'_>| Ok((Id(row.get(0)?), row.get(1)?, row.get(2)?));
-        let seen: Option<(_, u32, Option<String>)> =
-            self.rows(sql, (client, request.id.0), read)?.pop();
-        if let Some((hash, attempts, signatures)) = seen {
+        let sql = "SELECT hash, signatures FROM requests WHERE client = ? AND id = ?";
+        let read =
+            |row: &rusqlite::Row<'_>| Ok((Id(row.get(0)?), row.get::<_, Option<String>>(1)?));
+        if let Some((hash, signatures)) = self.rows(sql, (client, request.id.0), read)?.pop() {
             Code::Replayed.unless(hash == order.hash, "another request has used this id")?;
-            return match signatures {
-                None if attempts < limits::ATTEMPTS => Ok(None),
-                None => Err(spent()),
-                Some(json) => serde_json::from_str(&json).map_err(|why| Code::Storage.because(why)),
-            };
+            let signatures = signatures.map(|json| serde_json::from_str(&json)).transpose();
+            return signatures.map_err(|why| Code::Storage.because(why));
         }
 
         // Records can be missing, if the clock was set back or the store comes from a backup.
@@ -62,12 +58,26 @@ impl Database {
         })
     }
 
-    /// Spends one of an admitted request's attempts.
-    pub(crate) fn begin(&self, order: &Order) -> Result<(), Error> {
-        let sql = "UPDATE requests SET attempts = attempts + 1
-                   WHERE client = ? AND id = ? AND attempts < ? AND signatures IS NULL";
-        let row = (order.client().0.0, order.request.id.0, limits::ATTEMPTS);
-        self.write(Survives::Crash, || if self.run(sql, row)? == 1 { Ok(()) } else { Err(spent()) })
+    /// Spends one of `coordinator`'s attempts at an admitted request. No node can use up another's.
+    pub(crate) fn begin(&self, order: &Order, coordinator: Identity) -> Result<(), Error> {
+        let sql = "INSERT INTO attempts VALUES (?, ?, ?, 1, FALSE)
+                   ON CONFLICT DO UPDATE SET runs = runs + 1 WHERE runs < ?";
+        let row = (order.hash.0, coordinator.0.0, order.request.expires_ms, limits::ATTEMPTS);
+        let has_one = self.write(Survives::Crash, || self.run(sql, row))? == 1;
+        Code::Replayed.unless(has_one, "the request has been tried too often")
+    }
+
+    pub(crate) fn check_unsigned(&self, order: &Order) -> Result<(), Error> {
+        let sql = "SELECT 1 FROM requests WHERE client = ? AND id = ? AND signatures IS NULL";
+        let is_open = self.exists(sql, (order.client().0.0, order.request.id.0))?;
+        Code::Replayed.unless(is_open, "the request has been carried out")
+    }
+
+    /// Whether `coordinator` has yet to earn prepared runs with this request. It can do so once.
+    pub(crate) fn earn_credit(&self, order: &Order, coordinator: Identity) -> Result<bool, Error> {
+        let sql = "UPDATE attempts SET credited = TRUE
+                   WHERE hash = ? AND coordinator = ? AND NOT credited";
+        Ok(self.write(Survives::Crash, || self.run(sql, (order.hash.0, coordinator.0.0)))? == 1)
     }
 
     pub(crate) fn note_signed(&self, order: &Order, signatures: &[Hex]) -> Result<(), Error> {
@@ -141,14 +151,11 @@ impl Database {
                 self.set("forgotten", latest)?;
                 self.run("DELETE FROM requests WHERE expires <= ?", [now])?;
             }
+            self.run("DELETE FROM attempts WHERE expires <= ?", [now])?;
             self.run("DELETE FROM approvals WHERE expires <= ?", [now])?;
             self.run("DELETE FROM charges WHERE until <= ?", [now]).map(drop)
         })
     }
-}
-
-fn spent() -> Error {
-    Code::Replayed.because("the request has been carried out, or tried too often")
 }
 
 /// The audit log gets digests only; an operator who must decide gets the payloads too.

@@ -12,7 +12,7 @@ CREATE TABLE epochs (
     PRIMARY KEY (name, rank)
 ) STRICT;
 
--- Every node that any of those names.
+-- Every node that any of those names, or that this node has dealt to.
 CREATE TABLE members (
     name TEXT NOT NULL,
     node BLOB NOT NULL,
@@ -31,6 +31,9 @@ CREATE TABLE shares (
 -- The one successor that this node now endorses.
 CREATE TABLE endorsements (name TEXT PRIMARY KEY, rank BLOB NOT NULL) STRICT;
 
+-- Nodes that this one has dealt to since the current epoch. They may hold shares that no certificate names.
+CREATE TABLE invitees (name TEXT NOT NULL, node BLOB NOT NULL, PRIMARY KEY (name, node)) STRICT;
+
 -- Peers that have yet to confirm a key's current epoch.
 CREATE TABLE stragglers (peer BLOB NOT NULL, name TEXT NOT NULL, PRIMARY KEY (peer, name)) STRICT;
 
@@ -43,12 +46,14 @@ CREATE TABLE pairings (
     PRIMARY KEY (suite, peer)
 ) STRICT;
 
--- `locked` holds the reason.
-CREATE TABLE standing (
-    peer BLOB PRIMARY KEY,
-    silences INTEGER NOT NULL DEFAULT 0,
-    last_silence INTEGER NOT NULL DEFAULT 0,
-    locked TEXT
+CREATE TABLE lockouts (peer BLOB PRIMARY KEY, reason TEXT NOT NULL) STRICT;
+
+-- Runs that broke off after an MtA reply. `peers` is the other signers' identities, joined in order.
+CREATE TABLE silences (
+    peers BLOB PRIMARY KEY,
+    occasions INTEGER NOT NULL,
+    runs INTEGER NOT NULL,
+    latest INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE requests (
@@ -56,11 +61,21 @@ CREATE TABLE requests (
     id BLOB NOT NULL,
     hash BLOB NOT NULL,
     expires INTEGER NOT NULL,
-    attempts INTEGER NOT NULL DEFAULT 0,
     signatures TEXT,
     PRIMARY KEY (client, id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX requests_by_expiry ON requests (expires);
+
+-- The runs that each coordinator has started for a request, and whether it has earned prepared ones.
+CREATE TABLE attempts (
+    hash BLOB NOT NULL,
+    coordinator BLOB NOT NULL,
+    expires INTEGER NOT NULL,
+    runs INTEGER NOT NULL,
+    credited INTEGER NOT NULL,
+    PRIMARY KEY (hash, coordinator)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX attempts_by_expiry ON attempts (expires);
 
 CREATE TABLE charges (
     client BLOB NOT NULL,

@@ -126,6 +126,47 @@ fn retries_of_a_request_are_bounded() {
         refused(mock.report(honest, run), Code::Unavailable, "node3 left the run");
     }
     refused(mock.propose(honest, &key, &order), Code::Replayed, "tried too often");
+
+    // Those were the cheat's own attempts: the request still signs through an honest coordinator.
+    let call = serde_json::to_string(&crate::api::Call::from(order.signed)).unwrap();
+    drop(mock);
+    assert!(cluster.post(1, "sign", &call).starts_with("HTTP/1.1 200"));
+}
+
+#[test]
+fn retrying_a_request_earns_no_more_prepared_runs() {
+    let (cluster, key, mut mock) = taken_over();
+    let (honest, order) = (cluster.id(1), cluster.sign_order(&key, message("again")));
+    for _ in 0..2 {
+        let run = mock.begin(honest, &key, &order).unwrap().run;
+        mock.mesh.send(honest, Frame::Leave { run });
+        mock.report(honest, run).unwrap_err();
+    }
+    let mut prepare = || {
+        let job = Job::Prepare { name: "k".into(), epoch: key.0.id, count: limits::REFILL_BATCH };
+        let run = mock.invite(&[mock.me, honest], job);
+        mock.report(honest, run)
+    };
+    (0..limits::CREDIT_PER_REQUEST / limits::REFILL_BATCH).for_each(|_| drop(prepare().unwrap()));
+    refused(prepare(), Code::Forbidden, "no client's request");
+}
+
+#[test]
+fn it_cannot_keep_a_node_waiting_to_pair_with_one_that_was_never_invited() {
+    let mut cluster =
+        Cluster::with(3, |_, it| it.replace("stall_seconds = 10", "stall_seconds = 5"));
+    let key = cluster.create("k", &[]);
+    let (mut mock, pair) = (Mock::replace(&mut cluster, 3), cluster.ids(&[1, 2]));
+    let lower = *pair.iter().min().unwrap();
+    let run = mock.invite_with(
+        Id([1; 32]),
+        &[lower],
+        &pair,
+        Job::Pair { name: "k".into(), epoch: key.0.id },
+    );
+    mock.report(lower, run).unwrap();
+    mock.tell(lower, run, super::mock::GO);
+    refused(mock.report(lower, run), Code::Unavailable, "timed out");
 }
 
 #[test]
@@ -186,7 +227,7 @@ fn an_export_needs_each_members_own_consent() {
     let (first, second) = (cluster.id(1), cluster.id(2));
 
     let run = mock.invite(&cluster.ids(&[1, 3]), job.clone());
-    refused(mock.report(first, run), Code::Forbidden, "every member");
+    refused(mock.report(first, run), Code::Forbidden, "every node");
 
     // Node 2 never gets as far as consenting, and the mock cannot do that for it.
     let run = mock.invite(&cluster.ids(&[1, 2, 3]), job);

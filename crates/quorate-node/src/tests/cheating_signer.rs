@@ -4,7 +4,7 @@ use quorate::Protocol;
 
 use super::{
     cluster::{Cluster, eventually, message, refused},
-    mock::Mock,
+    mock::{Mock, Signing, sign_job},
 };
 use crate::{
     Code, Key,
@@ -27,11 +27,7 @@ fn one_bad_share_ends_every_run_and_is_durable_before_the_cheat_hears_of_it() {
     let (honest, cheat) = (cluster.id(1), mock.me);
     let mut runs = Vec::new();
     for _ in 0..10 {
-        let mut signing =
-            mock.begin(honest, &key, &cluster.sign_order(&key, message("a"))).unwrap();
-        mock.speak(&mut signing, |_| ());
-        mock.listen(&mut signing);
-        runs.push(signing);
+        runs.push(after_reply(&cluster, &key, &mut mock));
     }
 
     // While the store cannot be written, the node says nothing.
@@ -77,13 +73,7 @@ fn a_run_over_another_pairing_releases_nothing_while_a_lock_out_is_being_written
     let other = cluster.client.create("other", quorate::Curve::P384, quorate::Scheme::Ot, 2, &[]);
     let keys = [cluster.run(other).unwrap(), cluster.create("k", &[])];
     let (mut mock, honest) = (Mock::replace(&mut cluster, 2), cluster.id(1));
-    let [mut good, mut bad] = keys.map(|key| {
-        let mut signing =
-            mock.begin(honest, &key, &cluster.sign_order(&key, message("a"))).unwrap();
-        mock.speak(&mut signing, |_| ());
-        mock.listen(&mut signing);
-        signing
-    });
+    let [mut good, mut bad] = keys.map(|key| after_reply(&cluster, &key, &mut mock));
     let (core, pause) = (cluster.node(1).core.clone(), std::time::Duration::from_secs(1));
     cluster
         .peek(1, move |_| {
@@ -104,13 +94,7 @@ fn a_peer_that_keeps_leaving_with_our_reply_is_locked_out_at_the_limit() {
     let silences = |cluster: &Cluster| cluster.status(1).peers[1].silences;
     for count in 1..=3 {
         // Runs that fall silent together, as in a crash, count once.
-        let runs = [(); 2].map(|()| {
-            let order = cluster.sign_order(&key, message("a"));
-            let mut signing = mock.begin(honest, &key, &order).unwrap();
-            mock.speak(&mut signing, |_| ());
-            mock.listen(&mut signing);
-            signing.run
-        });
+        let runs = [(); 2].map(|()| after_reply(&cluster, &key, &mut mock).run);
         for run in runs {
             // Calling its own run off is no way around the count.
             mock.tell(honest, run, Step::Cancel);
@@ -132,7 +116,7 @@ fn a_node_cannot_speak_for_another() {
     let key = cluster.run(create).unwrap();
     let mut mock = Mock::replace(&mut cluster, 3);
     let (first, second) = (cluster.id(1), cluster.id(2));
-    let job = super::mock::sign_job(&key, &cluster.sign_order(&key, message("a")));
+    let job = sign_job(&key, &cluster.sign_order(&key, message("a")));
     let run = mock.invite(&cluster.ids(&[1, 2, 3]), job);
     mock.round(run, &[first, second], None).unwrap();
     mock.tell(first, run, super::mock::GO);
@@ -155,7 +139,7 @@ fn a_node_outside_a_run_cannot_disturb_it() {
     let (mut outsider, mut signer) =
         (Mock::replace(&mut cluster, 2), Mock::replace(&mut cluster, 3));
     let (honest, order) = (cluster.id(1), cluster.sign_order(&key, message("a")));
-    let run = signer.invite(&[signer.me, honest], super::mock::sign_job(&key, &order));
+    let run = signer.invite(&[signer.me, honest], sign_job(&key, &order));
     signer.report(honest, run).unwrap();
 
     // Enough to fill the run's inbox, if they were let in.
@@ -172,4 +156,74 @@ fn a_node_outside_a_run_cannot_disturb_it() {
     signer.speak(&mut signing, |_| ());
     signer.tell(honest, run, super::mock::GO);
     signer.finish(signing);
+}
+
+/// Gets the honest node's MtA reply in a new run.
+fn after_reply(cluster: &Cluster, key: &Key, mock: &mut Mock) -> Signing {
+    let mut signing =
+        mock.begin(cluster.id(1), key, &cluster.sign_order(key, message("a"))).unwrap();
+    mock.speak(&mut signing, |_| ());
+    mock.listen(&mut signing);
+    signing
+}
+
+#[test]
+fn a_message_that_blames_nobody_counts_as_silence() {
+    let (cluster, key, mut mock) = taken_over();
+    let mut signing = after_reply(&cluster, &key, &mut mock);
+    mock.speak(&mut signing, |bytes| bytes[0] = 0);
+    mock.report(cluster.id(1), signing.run).unwrap_err();
+    assert_eq!(cluster.status(1).peers[1].silences, 1);
+}
+
+#[test]
+fn many_runs_abandoned_at_once_reach_the_limit_too() {
+    let (cluster, key, mut mock) = taken_over();
+    let count = 3 * crate::limits::RUNS_PER_SILENCE;
+    let runs: Vec<_> = (0..count).map(|_| after_reply(&cluster, &key, &mut mock).run).collect();
+    for run in runs {
+        assert!(!cluster.status(1).peers[1].locked_out);
+        mock.mesh.send(cluster.id(1), Frame::Leave { run });
+        mock.report(cluster.id(1), run).unwrap_err();
+    }
+    assert!(cluster.status(1).peers[1].locked_out);
+}
+
+#[test]
+fn among_three_signers_silence_bars_the_set_and_locks_nobody_out() {
+    let mut cluster =
+        Cluster::with(4, |_, it| it.replace("silence_limit = 16", "silence_limit = 1"));
+    let create = cluster.client.create("k", quorate::Curve::Secp256k1, quorate::Scheme::Ot, 3, &[]);
+    let key = cluster.run(create).unwrap();
+    let mut mock = Mock::replace(&mut cluster, 3);
+    let (first, second, signers) = (cluster.id(1), cluster.id(2), cluster.ids(&[1, 2, 3]));
+    let order = cluster.sign_order(&key, message("a"));
+    let run = mock.invite(&signers, sign_job(&key, &order));
+    mock.round(run, &[first, second], None).unwrap();
+    [first, second].into_iter().for_each(|node| mock.tell(node, run, super::mock::GO));
+
+    // The cheat plays round 1 with node 1, and leaves node 2 to give up.
+    let parties: Vec<_> = signers.iter().map(|&node| key.0.party(node).unwrap()).collect();
+    let mut pairing = |node| mock.store.pairing(&Suite::of(&key.0), node).unwrap().unwrap();
+    let pairings =
+        [(parties[0], pairing(first)), (parties[1], pairing(second))].into_iter().collect();
+    let signer =
+        quorate::Signer::new(&mock.store.share(&key.0).unwrap(), &pairings, &parties).unwrap();
+    let request = quorate::Request::for_digest(message("a").payload.digest().unwrap());
+    let signer = signer.with_context(&run.0);
+    let sent = signer.sign(Protocol::Auto, &[request.with_id(&order.hash.0)]).unwrap().outgoing();
+    let (from, to, bytes) = (parties[2].into(), parties[0].into(), sent[0].bytes().into());
+    mock.mesh.send(first, Frame::Data { run, from, to, bytes });
+    mock.await_frame(first, |it| {
+        matches!(it, Frame::Data { bytes, .. } if bytes[1] == 2).then_some(())
+    });
+    mock.mesh.send(second, Frame::Leave { run });
+    refused(mock.report(first, run), Code::Unavailable, "node2 left the run");
+
+    assert!(cluster.status(1).peers.iter().all(|peer| !peer.locked_out));
+    let again =
+        mock.invite_with(crate::api::Id([1; 32]), &[first], &signers, sign_job(&key, &order));
+    refused(mock.report(first, again), Code::Unavailable, "keep falling silent");
+    drop(mock);
+    eventually("the other three sign", || cluster.sign(&key, "b").is_ok());
 }

@@ -146,3 +146,20 @@ fn a_key_whose_certificate_is_withheld_signs_nothing_and_keeps_its_name() {
     eventually("both have it", || is_current(&cluster, 2, &key.0));
     cluster.sign(&key, "certified").unwrap();
 }
+
+#[test]
+fn a_withheld_reshare_is_shown_until_a_later_one_erases_its_shares() {
+    let mut cluster = Cluster::new(4);
+    let old = cluster.create("k", &["node1", "node2"]);
+    let (mut mock, dealers) = (Mock::replace(&mut cluster, 4), cluster.ids(&[1, 2]));
+    let (run, mut epoch) = mock.deal(reshare(&cluster, &old, &[2, 3]), &dealers).unwrap();
+    mock.endorse(run, &mut epoch, &dealers).unwrap();
+    let withheld = Key(epoch);
+    assert!(cluster.holds_share(3, &withheld));
+    assert_eq!(cluster.status(1).unfinished, ["k"]);
+
+    std::thread::sleep(std::time::Duration::from_millis(2));
+    cluster.run(cluster.client.refresh("k", None)).unwrap();
+    eventually("node 3 erases", || !cluster.holds_share(3, &withheld));
+    assert!(cluster.status(1).unfinished.is_empty());
+}

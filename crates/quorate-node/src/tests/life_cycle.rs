@@ -146,3 +146,15 @@ fn a_key_moves_between_mtas_and_no_peer_times_out_in_a_prime_search() {
         cluster.sign(&key, mta.name()).unwrap();
     }
 }
+
+#[test]
+fn a_node_that_holds_no_share_can_still_forbid_an_export() {
+    let forbid = |config: String| config.replace("allow_export = true", "allow_export = false");
+    let mut cluster = Cluster::new(3);
+    let key = cluster.create("k", &["node1", "node2"]);
+    let exported = cluster.run(cluster.client.export("k")).unwrap();
+    assert_eq!(exported.public_key(), key.info().public_key());
+    cluster.edit(3, forbid);
+    cluster.restart(3);
+    refused(cluster.run(cluster.client.export("k")), Code::Forbidden, "node3");
+}

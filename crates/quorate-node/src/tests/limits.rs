@@ -132,3 +132,13 @@ fn the_openapi_document_has_every_route_and_no_dangling_reference() {
         assert!(document["components"]["schemas"].get(name).is_some(), "{name}");
     }
 }
+
+#[test]
+fn a_client_that_reads_nothing_loses_its_connection() {
+    let cluster = Cluster::new(2);
+    let mut stream = std::net::TcpStream::connect(cluster.config(1).api_listen).unwrap();
+    stream.set_write_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    let requests = b"GET /no-such-route HTTP/1.1\r\nhost: x\r\n\r\n".repeat(1000);
+    let refusal = (0..10_000).find_map(|_| std::io::Write::write_all(&mut stream, &requests).err());
+    assert_ne!(refusal.unwrap().kind(), std::io::ErrorKind::WouldBlock);
+}

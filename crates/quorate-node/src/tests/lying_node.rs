@@ -171,3 +171,17 @@ fn an_answer_counts_only_from_the_pinned_node_and_for_this_request() {
         refused(heard, Code::Untrusted, "did not sign an answer to this request");
     }
 }
+
+#[test]
+fn an_epoch_that_only_the_liar_has_reached_is_not_taken_for_the_current_one() {
+    let mut cluster = Cluster::new(3);
+    let key = cluster.create("k", &["node1", "node2"]);
+    let (mut mock, members) = (Mock::replace(&mut cluster, 3), cluster.ids(&[1, 2]));
+    let request = cluster.order(Action::Refresh(key.handover(None, 2, members.clone()))).signed;
+    let call = Call { request, parent: Some(key.0.certificate.clone()), shares: Vec::new() };
+    let unendorsed = mock.deal(call, &members).unwrap().1.certificate;
+    let _liar = impersonate(&cluster, 3, move |key, order| {
+        answer(key, order.hash, Outcome::Keys(vec![unendorsed.clone()]))
+    });
+    assert_eq!(cluster.run(cluster.client.list()).unwrap()[0].info(), key.info());
+}

@@ -115,8 +115,8 @@ impl Core {
         export: &Export,
     ) -> Result<Vec<Hex>, Error> {
         let epoch = self.current(&export.name).await?;
-        let members = &epoch.members;
-        let nodes = Search::default().pick(self, members, members.len(), |_| true).await?;
+        let all: Vec<_> = self.config.peers.iter().map(|it| it.identity).chain([self.me]).collect();
+        let nodes = Search::default().pick(self, &all, all.len(), |_| true).await?;
         let job = Job::Export { request: order.signed.clone(), epoch: epoch.id };
         let mut lead = Lead::invite(self, nodes, job)?;
         lead.round(None, self.patience(1)).await?;
@@ -125,6 +125,6 @@ impl Core {
             Reply::Share(sealed) => Ok(sealed),
             _ => Err(lead.nonsense(node)),
         };
-        replies.into_iter().map(share).collect()
+        replies.into_iter().filter(|(node, _)| epoch.members.contains(node)).map(share).collect()
     }
 }

@@ -132,6 +132,7 @@ struct Search {
     refused: Vec<Identity>,
     reasons: Vec<Error>,
     setbacks: usize,
+    mended: Vec<[Identity; 2]>,
 }
 
 impl Search {
@@ -182,6 +183,14 @@ impl Search {
             tokio::time::sleep(Duration::from_millis(50) * self.setbacks as u32).await;
         }
         is_worth_it
+    }
+
+    /// Two nodes that still disagree after mending are no accident, so others are tried first.
+    fn note_unpaired(&mut self, core: &Core, pairs: &[[Identity; 2]]) {
+        for &node in pairs.iter().filter(|pair| self.mended.contains(pair)).flatten() {
+            lock(&core.desk.failures).insert(node, Instant::now());
+        }
+        self.mended.extend(pairs);
     }
 
     fn exclude(&mut self, node: Identity, reason: Error) {

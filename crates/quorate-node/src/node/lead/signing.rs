@@ -42,6 +42,9 @@ impl Core {
             let signers = search.pick(self, &epoch.members, epoch.quorum(), |_| true).await?;
             let tried = self.try_signing(order, sign, &epoch, signers).await;
             drop(turn);
+            if let Err(Miss::Unpaired(pairs)) = &tried {
+                search.note_unpaired(self, pairs);
+            }
             match tried {
                 Ok(signatures) => {
                     self.desk.signed.notify_one();

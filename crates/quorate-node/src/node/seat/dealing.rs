@@ -57,8 +57,16 @@ impl Seat {
             }
         }
         self.ready(Reply::Done, SETUP_TIME).await?;
-        let asked = order.clone();
-        core.store(move |_, store| store.db.begin(&asked)).await?;
+        let (asked, invitees) = (order.clone(), members.to_vec());
+        let begun = core.store(move |_, store| {
+            store.db.begin(&asked, coordinator)?;
+            if is_dealer {
+                store.db.note_invitees(asked.action().name(), &invitees)
+            } else {
+                Ok(())
+            }
+        });
+        begun.await?;
 
         let share = match (order.action(), &parent) {
             (Action::Import(import), _) => Some(self.open_import(import, &call.shares)?),

@@ -10,7 +10,7 @@ use super::Seat;
 use crate::{
     Error, Identity,
     net::{Address, Frame},
-    node::{compute, runs::Silence},
+    node::compute,
 };
 
 /// Which node speaks for each party.
@@ -24,8 +24,8 @@ pub(super) enum Exposed {
     Never,
     /// Once we have answered something.
     AfterReply,
-    /// The MtAs were done beforehand.
-    Already,
+    /// The same, in the short run whose MtAs were done beforehand.
+    AfterPreparedReply,
 }
 
 pub(super) struct Message {
@@ -35,27 +35,22 @@ pub(super) struct Message {
     pub(super) bytes: Bytes,
 }
 
-/// Who failed to speak.
-pub(super) struct Absence {
-    nodes: Vec<Identity>,
-    pub(super) error: Error,
-}
-
 impl Seat {
     /// Runs the sessions that `start` makes to their end. `patience` is for each round.
     pub(super) async fn drive<T: Send + 'static>(
         &mut self,
         parties: &Parties,
         patience: Duration,
-        mut exposed: Exposed,
+        exposed: Exposed,
         start: impl FnOnce() -> Result<Vec<Session<T>>, quorate::Error> + Send + 'static,
     ) -> Result<Vec<T>, Error> {
-        let mut progress = compute(start).await?;
+        let (mut progress, mut is_exposed) = (compute(start).await?, false);
+        let is_prepared = exposed == Exposed::AfterPreparedReply;
         let (mut deadline, mut awaited, mut has_heard) = (Instant::now(), Vec::new(), false);
         loop {
             let mut sessions = match progress {
                 Ok(sessions) => sessions,
-                Err(error) => return Err(self.judge(parties, error).await),
+                Err(error) => return Err(self.judge(parties, is_exposed, error).await),
             };
             for &node in &self.nodes {
                 self.core.check_may_go_on(node).await?;
@@ -71,9 +66,7 @@ impl Seat {
             if sessions.iter().all(Session::is_finished) {
                 return sessions.into_iter().map(|session| Ok(session.finish()?)).collect();
             }
-            if has_spoken && has_heard && exposed == Exposed::AfterReply {
-                exposed = Exposed::Already;
-            }
+            is_exposed |= has_spoken && has_heard && exposed != Exposed::Never;
             let awaiting: Vec<_> = sessions.iter().flat_map(Session::awaiting).collect();
             if has_spoken || awaiting != awaited {
                 (deadline, awaited) = (Instant::now() + patience, awaiting);
@@ -82,10 +75,10 @@ impl Seat {
             let nodes: Vec<_> = awaited.iter().map(|party| parties[party]).collect();
             let message = match self.hear(&nodes, deadline).await {
                 Ok(message) => message,
-                Err(absence) if exposed == Exposed::Already => {
-                    return Err(self.count(absence).await);
+                Err(error) => {
+                    self.count_silence(is_exposed).await;
+                    return Err(error);
                 }
-                Err(absence) => return Err(absence.error),
             };
             // A node speaks only for its own parties.
             let is_sender = |(party, node): &(&PartyId, &Identity)| {
@@ -95,7 +88,10 @@ impl Seat {
             has_heard |= from.is_some();
             let step = move || {
                 let to = sessions.iter_mut().find(|session| message.to == session.party().into());
-                if let Some((from, session)) = from.zip(to) {
+                // A coordinator can tell an honest peer to sign afresh, and its message is then long.
+                if let Some((from, session)) = from.zip(to)
+                    && !(is_prepared && message.bytes.len() > session.max_message_len())
+                {
                     session.receive(from, &message.bytes)?;
                 }
                 Ok(sessions)
@@ -125,22 +121,18 @@ impl Seat {
         &mut self,
         awaited: &[Identity],
         deadline: Instant,
-    ) -> Result<Message, Absence> {
+    ) -> Result<Message, Error> {
         loop {
             if let Some(&node) = awaited.iter().find(|node| self.left.contains(node)) {
                 // It may have left only because it saw another's connection break before we did.
                 let is_down = |other: &&Identity| self.core.mesh.stamp(**other).is_none();
                 let node = awaited.iter().find(is_down).copied().unwrap_or(node);
-                let error = self.core.unavailable(node, "left the run");
-                return Err(Absence { nodes: vec![node], error });
+                return Err(self.core.unavailable(node, "left the run"));
             }
             let incoming = match self.early.pop_front() {
                 Some(incoming) => incoming,
                 None => self.line.next(awaited, deadline).await.map_err(|silence| {
-                    let mut nodes = awaited.to_vec();
-                    nodes.retain(|node| !matches!(silence, Silence::Lost(lost) if lost != *node));
-                    let error = self.silent(*nodes.first().unwrap_or(&self.core.me), &silence);
-                    Absence { nodes, error }
+                    self.silent(*awaited.first().unwrap_or(&self.core.me), &silence)
                 })?,
             };
             match incoming.frame {
@@ -156,13 +148,17 @@ impl Seat {
     }
 
     /// Locks out whoever failed a check. Until this returns, the run has told nobody anything.
-    async fn judge(&self, parties: &Parties, error: quorate::Error) -> Error {
+    async fn judge(&self, parties: &Parties, is_exposed: bool, error: quorate::Error) -> Error {
         let culprits = match &error {
             quorate::Error::Abort(abort) => abort.culprits(),
             // The run that retired the pairing may not have made that durable yet.
             quorate::Error::Retired(peer) => std::slice::from_ref(peer),
             _ => &[],
         };
+        // A message that fails a check with no culprit hides as much as none at all.
+        if culprits.is_empty() {
+            self.count_silence(is_exposed).await;
+        }
         let mut verdict = Error::from(error.clone());
         for node in culprits.iter().map(|party| parties[party]).filter(|&it| it != self.core.me) {
             verdict = self.core.lock_out(node, &error.to_string()).await;
@@ -170,17 +166,23 @@ impl Seat {
         verdict
     }
 
-    async fn count(&self, absence: Absence) -> Error {
-        let started_ms = self.started_ms;
-        for peer in absence.nodes {
-            let counted = self.core.store(move |_, store| store.db.count_silence(peer, started_ms));
-            // A count that cannot be kept is no limit at all.
-            let silences = counted.await.unwrap_or(u32::MAX);
-            tracing::warn!(peer = self.core.name(peer), silences, "silent after an MtA reply");
-            if silences >= self.core.config.silence_limit {
-                self.core.lock_out(peer, "it kept falling silent after an MtA reply").await;
-            }
+    /// With several peers, one can make another look silent. So the count is against all of them
+    /// together, and at its limit only that set of signers is refused.
+    async fn count_silence(&self, is_exposed: bool) {
+        if !is_exposed {
+            return;
         }
-        absence.error
+        let (peers, started_ms): (Vec<_>, _) = (self.peers().collect(), self.started_ms);
+        let names: Vec<_> = peers.iter().map(|&peer| self.core.name(peer)).collect();
+        tracing::warn!(peers = names.join(", "), "a run broke off after an MtA reply");
+        let only = if let [peer] = *peers { Some(peer) } else { None };
+        let counted = self.core.store(move |core, store| {
+            store.db.count_silence(&peers, started_ms)?;
+            store.db.is_too_silent(&peers, core.config.silence_limit)
+        });
+        // A count that cannot be kept is no limit at all.
+        if let (Ok(true) | Err(_), Some(peer)) = (counted.await, only) {
+            self.core.lock_out(peer, "it kept falling silent after an MtA reply").await;
+        }
     }
 }

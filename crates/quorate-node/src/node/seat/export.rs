@@ -1,4 +1,4 @@
-//! Handing a share to an administrator, if every member of the key is willing.
+//! Handing a share to an administrator, if every node is willing.
 
 use tokio::time::Instant;
 
@@ -15,28 +15,33 @@ impl Seat {
         let Action::Export(export) = order.action().clone() else { return Err(wrong_verb()) };
         let (asked, coordinator, nodes) = (order.clone(), self.coordinator, self.nodes.clone());
         let admitted = self.core.store(move |core, store| {
-            let epoch = core.expect_epoch(store, &export.name, epoch, coordinator)?;
-            epoch.check_public_key(&export.public_key)?;
-            let has_all = epoch.members.iter().all(|member| nodes.contains(member));
-            Code::Forbidden.unless(has_all, "an export needs every member of the key")?;
-            let share = store.share(&epoch)?;
+            // Members alone would not do: a reshare could first leave out those that object.
+            let has_all = core.config.peers.iter().all(|peer| nodes.contains(&peer.identity));
+            Code::Forbidden.unless(has_all, "an export needs every node of the cluster")?;
+            let mut share = None;
+            if store.db.current(&export.name)?.is_some_and(|it| it.members.contains(&core.me)) {
+                let epoch = core.expect_epoch(store, &export.name, epoch, coordinator)?;
+                epoch.check_public_key(&export.public_key)?;
+                share = Some(store.share(&epoch)?);
+            }
             store.db.admit(&asked, &grant).map(|_| share)
         });
         let (share, patience) = (admitted.await?, self.core.patience(1));
         self.ready(Reply::Done, patience).await?;
 
-        // Each member hears the others' consent from themselves, and not through the coordinator.
+        // Each node hears the others' consent from themselves, and not through the coordinator.
         let mut missing: Vec<_> = self.peers().collect();
-        let (address, deadline) = (share.party().into(), Instant::now() + patience);
+        let (address, deadline) = (quorate::PartyId::new(1)?.into(), Instant::now() + patience);
         missing.iter().for_each(|&peer| self.say(peer, address, address, &[]));
         while !missing.is_empty() {
-            let consent = self.hear(&missing, deadline).await.map_err(|absence| absence.error)?;
+            let consent = self.hear(&missing, deadline).await?;
             missing.retain(|&peer| peer != consent.node);
         }
 
+        let Some(share) = share else { return Ok(Reply::Done) };
         tracing::warn!(key = order.action().name(), "exporting a share");
         let sealed = self.core.store(move |_, store| {
-            store.db.begin(&order)?;
+            store.db.begin(&order, coordinator)?;
             store.db.note_exported(&order)?;
             seal(&export.recipient, share)
         });

@@ -5,6 +5,7 @@ use std::{
     collections::HashMap,
     hash::Hash,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use quorate::{Curve, Pairing, PairingKey, PartyId, Progress, Scheme};
@@ -120,19 +121,22 @@ impl Seat {
         let (first, second, is_first) = (PartyId::new(1)?, PartyId::new(2)?, core.me == lower);
         let (me, them, peer) =
             if is_first { (first, second, higher) } else { (second, first, lower) };
+        // Only a peer that is in this run is worth a long wait: a third node can invite one alone.
+        self.say(peer, me.into(), them.into(), &[]);
+        self.hear_from(peer, core.patience(1)).await?;
         let (suite, curve) = (Suite::of(&epoch), epoch.info.curve());
         let key = core.pairing_key(epoch.mta, curve).await?;
 
         // The two compare what they have, so no third node can make them replace it. The lower one
         // always takes its turn first, so two runs never wait for each other.
-        let early = if is_first { None } else { Some(self.hear_from(peer).await?) };
+        let early = if is_first { None } else { Some(self.hear_from(peer, SETUP_TIME).await?) };
         let (_turn, wanted) = (core.workshop.peers.take(peer).await, suite.clone());
         let ours = core.store(move |_, store| store.pairing(&wanted, peer)).await?;
         let ours = ours.map(|pairing| id_of(&pairing).0.to_vec()).unwrap_or_default();
         self.say(peer, me.into(), them.into(), &ours);
         let theirs = match early {
             Some(theirs) => theirs,
-            None => self.hear_from(peer).await?,
+            None => self.hear_from(peer, SETUP_TIME).await?,
         };
         if !ours.is_empty() && ours == theirs {
             return Ok(Reply::Done);
@@ -149,10 +153,10 @@ impl Seat {
         Ok(Reply::Done)
     }
 
-    async fn hear_from(&mut self, peer: Identity) -> Result<Vec<u8>, Error> {
-        let deadline = Instant::now() + SETUP_TIME;
+    async fn hear_from(&mut self, peer: Identity, patience: Duration) -> Result<Vec<u8>, Error> {
+        let deadline = Instant::now() + patience;
         loop {
-            let message = self.hear(&[peer], deadline).await.map_err(|absence| absence.error)?;
+            let message = self.hear(&[peer], deadline).await?;
             if message.node == peer {
                 return Ok(message.bytes.to_vec());
             }

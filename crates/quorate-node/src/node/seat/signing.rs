@@ -36,6 +36,7 @@ impl Kit {
         let epoch = core.expect_epoch(store, &label.name, label.epoch, label.owner)?;
         let is_quorum = label.signers.len() == epoch.quorum();
         Code::Invalid.unless(is_quorum, "the signers are not exactly a quorum")?;
+        core.check_not_silent(store, &label.signers)?;
         let parties = label.signers.iter().map(|&node| Ok((epoch.party(node)?, node)));
         let parties = parties.collect::<Result<_, Error>>()?;
         let pairings = label.signers.iter().map(|&node| store.pairing(&Suite::of(&epoch), node));
@@ -59,6 +60,18 @@ impl Kit {
 }
 
 impl Core {
+    /// Refuses signers whose runs have broken off too often, and names the likeliest cause.
+    fn check_not_silent(&self, store: &Store, signers: &[Identity]) -> Result<(), Error> {
+        let peers: Vec<_> = signers.iter().copied().filter(|&node| node != self.me).collect();
+        if !store.db.is_too_silent(&peers, self.config.silence_limit)? {
+            return Ok(());
+        }
+        let standings = store.db.standings()?.into_iter().filter(|it| peers.contains(&it.peer));
+        let suspect = standings.max_by_key(|it| it.silences).map_or(self.me, |it| it.peer);
+        Err(self
+            .unavailable(suspect, "is among signers who keep falling silent after an MtA reply"))
+    }
+
     /// How long one round of `items` signatures may take.
     pub(in crate::node) fn patience(&self, items: usize) -> Duration {
         self.config.stall_time() + Duration::from_secs(items.saturating_sub(1) as u64)
@@ -85,7 +98,11 @@ impl Seat {
             let prepared =
                 prepared.and_then(|id| core.pool.take(&kit.label, &kit.pairing_ids(), id));
             kit.epoch.check_public_key(&public_key)?;
-            Ok((store.db.admit(&asked, &grant)?, kit, prepared))
+            let earlier = store.db.admit(&asked, &grant)?;
+            if earlier.is_none() {
+                store.db.begin(&asked, kit.label.owner)?;
+            }
+            Ok((earlier, kit, prepared))
         });
         let (earlier, kit, prepared) = admitted.await?;
         if let Some(signatures) = earlier {
@@ -94,9 +111,14 @@ impl Seat {
 
         let ready = Reply::Ready { pairings: kit.pairing_ids(), prepared: prepared.is_some() };
         let all_prepared = self.ready(ready, self.core.patience(1)).await?;
-        let (signer, asked) = (kit.signer(self.run())?, order.clone());
-        self.core.store(move |_, store| store.db.begin(&asked)).await?;
-        if self.core.config.pool_size > 0 {
+        let (signer, asked, coordinator) =
+            (kit.signer(self.run())?, order.clone(), self.coordinator);
+        let is_first = self.core.store(move |_, store| {
+            // A twin of this run may have signed while it waited.
+            store.db.check_unsigned(&asked)?;
+            store.db.earn_credit(&asked, coordinator)
+        });
+        if is_first.await? && self.core.config.pool_size > 0 {
             self.core.pool.note_use(kit.label.clone(), kit.pairing_ids());
         }
 
@@ -110,7 +132,8 @@ impl Seat {
         let (way, signatures) = match prepared.filter(|_| all_prepared) {
             Some(run) => {
                 let start = move || run.sign(&signer, &requests[0]);
-                let signature = self.drive_one(&kit.parties, patience, Exposed::Already, start);
+                let signature =
+                    self.drive_one(&kit.parties, patience, Exposed::AfterPreparedReply, start);
                 ("prepared", vec![signature.await?])
             }
             None => {
