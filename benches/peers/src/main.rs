@@ -15,13 +15,13 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Section = fn() -> Result;
 
 const SECTIONS: [(&str, Section); 7] = [
+    ("process", process::sign),
     ("mta", mta::single_and_batch),
     ("keys", mta::keys),
     ("sign", signing::fresh),
     ("online", signing::online),
     ("scale", signing::scale),
     ("sharing", sharing::ten_of_twenty),
-    ("process", process::sign),
 ];
 
 fn main() -> Result<ExitCode> {

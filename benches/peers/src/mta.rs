@@ -5,7 +5,10 @@ use quorate_mta::{
     Context, Input, Mta, PairingKey, Progress, Scheme, pair_locally, rand_core::UnwrapErr, testing,
 };
 
-use crate::{Result, measure::in_e};
+use crate::{
+    Result,
+    measure::{in_e, median},
+};
 
 /// Enough MtAs for every scheme's tables to reach their full size.
 pub const WARM_UP: usize = 12;
@@ -27,8 +30,16 @@ pub fn single_and_batch() -> Result {
             receiver.finish_batch(&cx, pending, &heard, &vec![vec![None]; count])?;
             Ok(request.len() + reply.len())
         };
-        let (bytes, one) = in_e(WARM_UP, 11, || multiply(1))?;
-        let (ten_bytes, ten) = in_e(1, 5, || multiply(10))?;
+        // In turns, so that drift in the machine's speed falls on both alike.
+        let (mut bytes, mut ten_bytes, mut ones, mut tens) = (0, 0, Vec::new(), Vec::new());
+        for turn in 0..9 {
+            let warm_up = if turn == 0 { WARM_UP } else { 0 };
+            let (one, ten) = (in_e(warm_up, 3, || multiply(1))?, in_e(0, 1, || multiply(10))?);
+            (bytes, ten_bytes) = (one.0, ten.0);
+            ones.push(one.1);
+            tens.push(ten.1);
+        }
+        let (one, ten) = (median(ones), median(tens));
         println!("| `{scheme}` | {one:.2} | {bytes} | {:.2} | {} |", ten / 10.0, ten_bytes / 10);
     }
     Ok(())

@@ -1,9 +1,9 @@
 //! The whole `quorate sign` process on plain shares, tables included. It runs the workspace's release
-//! binary, or the one that `QUORATE` names.
+//! binary, or the one that `QUORATE` names. It must come first: a child's peak memory counts its parent's.
 
 use std::{
     fs::File,
-    io::Write,
+    io::BufReader,
     process::{Command, Stdio},
 };
 
@@ -36,7 +36,7 @@ pub fn sign() -> Result {
     let binary = std::env::var_os("QUORATE").unwrap_or(BINARY.into());
 
     println!(
-        "| `quorate sign` over `jl` | E | of which hashing, E | resident, MB |\n|---|---|---|---|"
+        "| `quorate sign` over `jl` | E | reading and hashing alone, E | resident, MB |\n|---|---|---|---|"
     );
     for (name, kilobytes, runs) in [("1 kB file", 1, 9), ("1 GB file", 1_000_000, 3)] {
         File::create(folder.path().join("message"))?.set_len(kilobytes * 1000)?;
@@ -52,8 +52,9 @@ pub fn sign() -> Result {
             costs.push((children()?.0 - before) / e());
         }
         let mut hasher = Hasher::new(Hash::Sha256);
-        let (hashed, hashing) =
-            timed(|| (0..kilobytes).try_for_each(|_| hasher.write_all(&[0; 1000])));
+        let mut stream =
+            BufReader::with_capacity(1 << 16, File::open(folder.path().join("message"))?);
+        let (hashed, hashing) = timed(|| std::io::copy(&mut stream, &mut hasher));
         hashed?;
         println!("| {name} | {:.1} | {:.1} | {:.0} |", median(costs), hashing / e(), children()?.1);
     }

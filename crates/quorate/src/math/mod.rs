@@ -1,11 +1,13 @@
 //! What the protocols compute with, generic over the curve.
 
+mod comb;
 mod commitment;
 mod point;
 mod polynomial;
 mod scalar;
 mod sigma;
 
+pub(crate) use comb::Comb;
 pub(crate) use commitment::{Commitment, Opening};
 use ecdsa::EcdsaCurve;
 use elliptic_curve::{

@@ -19,13 +19,13 @@ use super::{Ec, Scalar};
 // The group law is large: inlining it would slow the build and gain nothing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Point<C: Ec> {
-    projective: C::ProjectivePoint,
+    pub(super) projective: C::ProjectivePoint,
     /// Kept when known, since each encoding would otherwise cost an inversion.
     affine: Option<C::AffinePoint>,
 }
 
 impl<C: Ec> Point<C> {
-    fn new(projective: C::ProjectivePoint) -> Self {
+    pub(super) fn new(projective: C::ProjectivePoint) -> Self {
         Self { projective, affine: None }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     Check, Digest, Error, KeyInfo, Path, Request, Signature,
-    math::{Ec, Point, Scalar},
+    math::{Comb, Ec, Point, Scalar},
 };
 
 /// The key to sign under: the root key plus `tweak·G`.
@@ -41,8 +41,8 @@ pub(super) struct Nonce<C: Ec> {
     pub(super) r: Scalar<C>,
     recovery_id: u8,
     key: Point<C>,
-    /// `r·X`, if there was time for it before the message came.
-    r_times_key: Option<Point<C>>,
+    /// `r·X` and multiples of `R`, if there was time for them before the message came.
+    ahead: Option<(Point<C>, Comb<C>)>,
 }
 
 impl<C: Ec> Nonce<C> {
@@ -50,18 +50,18 @@ impl<C: Ec> Nonce<C> {
         let point = point.normalized();
         let (r, recovery_id) = point.r_and_recovery_id();
         Check::Degenerate.require(!point.is_identity() && !r.is_zero())?;
-        Ok(Self { point, recovery_id, key: key.point, r_times_key: None, r })
+        Ok(Self { point, recovery_id, key: key.point, ahead: None, r })
     }
 
     /// Does now all that verification can do without the message.
     pub(super) fn ahead(self) -> Self {
-        Self { r_times_key: Some(self.key.mul_vartime(&self.r)), ..self }
+        Self { ahead: Some((self.key.mul_vartime(&self.r), Comb::new(&self.point))), ..self }
     }
 
     /// `m·G + r·X`, which is `s·R` for the right `s`.
     pub(super) fn target(&self, m: &Scalar<C>) -> Point<C> {
-        match self.r_times_key {
-            Some(r_times_key) => Point::base_vartime(m) + r_times_key,
+        match &self.ahead {
+            Some((r_times_key, _)) => Point::base_vartime(m) + *r_times_key,
             None => self.weigh_vartime(m, &self.r),
         }
     }
@@ -69,7 +69,8 @@ impl<C: Ec> Nonce<C> {
     /// The signature, if `s` verifies. Comparing points is ordinary verification, and also refuses
     /// `−s`, which proves the recovery id right. A wrong `s` stays secret, so this is constant-time.
     pub(super) fn signature(&self, m: &Scalar<C>, s: &Scalar<C>) -> Option<Signature> {
-        let valid = !s.is_zero() && self.point * s == self.target(m);
+        let product = self.ahead.as_ref().map_or_else(|| self.point * s, |(_, comb)| comb.mul(s));
+        let valid = !s.is_zero() && product == self.target(m);
         valid.then(|| Signature::normalized(&self.r, s, self.recovery_id))
     }
 

@@ -29,6 +29,8 @@ pub(super) fn with_bad_proof<R>(
     index: usize,
     work: impl FnOnce() -> R,
 ) -> Option<R> {
+    // The key that all tests share must not be made with a bad proof.
+    std::sync::LazyLock::force(&super::runs::SHARES);
     BAD_PROOF.set(Some((cheat, index)));
     let result = work();
     BAD_PROOF.take().is_none().then_some(result)
