@@ -2,20 +2,19 @@
 //! binary, or the one that `QUORATE` names. It must come first: a child's peak memory counts its parent's.
 
 use std::{
-    fs::File,
-    io::BufReader,
-    process::{Command, Stdio},
+    fs::{self, File},
+    process::Command,
 };
 
 use nix::sys::{
     resource::{UsageWho, getrusage},
     time::TimeValLike,
 };
-use quorate::{Committee, Curve, Hash, Hasher, Local, Scheme};
+use quorate::{Committee, Curve, Local, Scheme};
 
 use crate::{
     Result,
-    measure::{e, median, timed},
+    measure::{e, median},
 };
 
 const BINARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/release/quorate");
@@ -29,34 +28,41 @@ fn children() -> Result<(f64, f64)> {
 
 pub fn sign() -> Result {
     let folder = tempfile::tempdir()?;
+    let path = |name: &str| folder.path().join(name);
     for file in Local::default().keygen(Curve::Secp256k1, Committee::new(2, 3)?, Scheme::Jl)? {
-        let name = format!("{}.share", file.share().party().number());
-        std::fs::write(folder.path().join(name), file.to_bytes())?;
+        fs::write(path(&format!("{}.share", file.share().party().number())), file.to_bytes())?;
+        fs::write(path("public.pem"), file.share().key().public_key().to_pem())?;
     }
     let binary = std::env::var_os("QUORATE").unwrap_or(BINARY.into());
-
-    println!(
-        "| `quorate sign` over `jl` | E | reading and hashing alone, E | resident, MB |\n|---|---|---|---|"
-    );
-    for (name, kilobytes, runs) in [("1 kB file", 1, 9), ("1 GB file", 1_000_000, 3)] {
-        File::create(folder.path().join("message"))?.set_len(kilobytes * 1000)?;
-        let mut costs = Vec::new();
-        for _ in 0..runs {
-            let before = children()?.0;
-            let mut command = Command::new(&binary);
-            command.args(["sign", "--share", "1.share", "--share", "3.share", "message"]);
-            let output = command.current_dir(folder.path()).stdin(Stdio::null()).output()?;
-            if !output.status.success() {
-                return Err(String::from_utf8_lossy(&output.stderr).into());
-            }
-            costs.push((children()?.0 - before) / e());
+    let run = |arguments: &str| -> Result<(Vec<u8>, f64)> {
+        let before = children()?.0;
+        let output =
+            Command::new(&binary).args(arguments.split(' ')).current_dir(folder.path()).output()?;
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).into());
         }
-        let mut hasher = Hasher::new(Hash::Sha256);
-        let mut stream =
-            BufReader::with_capacity(1 << 16, File::open(folder.path().join("message"))?);
-        let (hashed, hashing) = timed(|| std::io::copy(&mut stream, &mut hasher));
-        hashed?;
-        println!("| {name} | {:.1} | {:.1} | {:.0} |", median(costs), hashing / e(), children()?.1);
+        Ok((output.stdout, children()?.0 - before))
+    };
+
+    println!("| whole process, `jl` | `sign`, E | `verify`, E | resident, MB |\n|---|---|---|---|");
+    for (name, len) in [("1 kB file", 1000), ("1 GB file", 1_000_000_000)] {
+        // `verify` reads and hashes the file in the same way, and does little else.
+        File::create(path("message"))?.set_len(len)?;
+        let (mut signing, mut verifying, mut units) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..9 {
+            let (signature, seconds) = run("sign --share 1.share --share 3.share message")?;
+            fs::write(path("signature"), signature)?;
+            signing.push(seconds);
+            verifying.push(run("verify --key public.pem --signature signature message")?.1);
+            units.push(e());
+        }
+        let [signing, verifying, unit] = [signing, verifying, units].map(median);
+        println!(
+            "| {name} | {:.1} | {:.1} | {:.0} |",
+            signing / unit,
+            verifying / unit,
+            children()?.1
+        );
     }
     Ok(())
 }
