@@ -1,7 +1,7 @@
 //! Nodes that are killed, frozen, stopped and restarted.
 
 use super::processes::{CLIENT, Process, await_health, cluster, eventually, keygen};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Run, Sandbox};
 
 #[test]
 fn a_dev_cluster_signs_with_any_one_node_killed_and_names_two() {
@@ -77,5 +77,25 @@ fn a_node_that_keeps_restarting_while_the_others_connect_harms_nobody() {
     }
     await_health(&sandbox);
     assert!(nodes.iter_mut().all(Process::is_running));
+    sandbox.signs(&key, "k.pem");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "slow: Paillier set-up with one node on one core"]
+fn slow_set_up_shows_progress_and_times_nobody_out() {
+    let sandbox = Sandbox::new();
+    let _dev = Process::dev(&sandbox, 3);
+    sandbox.shell("taskset --all-tasks --cpu-list --pid 0 $(cat c/node3/pid)").ok();
+    let key = format!("{CLIENT} --name k");
+    let keygen = format!("\"$QUORATE\" keygen {key} --quorum 2 --mta paillier");
+    let mut script = sandbox.program("script", "-qe /dev/null -c");
+    let screen = script.arg(keygen).env("TERM", "xterm").env_remove("NO_COLOR").outcome().ok();
+    assert!(screen.contains("making shares and pairings"), "{screen}");
+    for node in 1..=3 {
+        let log = sandbox.text(&format!("c/node{node}/log"));
+        assert!(log.contains("setting up a pairing") && !log.contains("timed out"), "{log}");
+    }
+    sandbox.write("k.pem", sandbox.ok(&format!("pubkey {key}")));
     sandbox.signs(&key, "k.pem");
 }
