@@ -46,8 +46,7 @@ pub(crate) struct Reply {
 
 pub(crate) struct Pending {
     ciphertext: Encoded,
-    /// Boxed for the reason that [`unbox`] gives.
-    opening: Box<Opening>,
+    opening: Opening,
 }
 
 /// A place in a list, and that list's length.
@@ -96,9 +95,9 @@ impl Mta for Cl {
         let rows = positions(&pending).zip(replies).zip(anchors);
         let shares = parallel::map(rows, |(((row, pending), replies), anchors)| {
             let shares = parallel::map(positions(replies).zip(anchors), |((column, reply), x)| {
-                self.finish_one(cx, [row, column], pending, reply, *x).map(Box::new)
+                self.finish_one(cx, [row, column], pending, reply, *x)
             });
-            Ok(unbox(&shares.into_iter().collect::<Result<Vec<_>, Error>>()?))
+            shares.into_iter().collect()
         });
         shares.into_iter().collect()
     }
@@ -114,7 +113,7 @@ impl Cl {
         rng: &mut dyn CryptoRng,
     ) -> (Request, Pending) {
         let key = &self.key.public;
-        let opening = Box::new(Opening::fresh(&key.group, b.clone(), rng));
+        let opening = Opening::fresh(&key.group, b.clone(), rng);
         let ciphertext = opening.encrypt(key).encode(&key.group);
         let proof = RequestProof::prove(for_request(cx, key, row), key, &ciphertext, &opening, rng);
         (Request { ciphertext: ciphertext.clone(), proof }, Pending { ciphertext, opening })
@@ -146,10 +145,9 @@ impl Cl {
                 anchor: input.anchor(),
             };
             let proof = statement.prove(&c, input.value(), &addend, rng);
-            (Reply { ciphertext, proof }, Box::new(group.modulus.neg(&addend.message)))
+            (Reply { ciphertext, proof }, group.modulus.neg(&addend.message))
         });
-        let (replies, shares): (_, Vec<_>) = replies.into_iter().unzip();
-        Ok((replies, unbox(&shares)))
+        Ok(replies.into_iter().unzip())
     }
 
     /// Verifies `D`, and only then decrypts it.
@@ -177,12 +175,6 @@ impl Cl {
         cx.verdict(share.is_some(), checks::DECRYPTION)?;
         share.ok_or(Error::Peer(checks::DECRYPTION))
     }
-}
-
-/// Results pass through vectors that are freed unwiped, and a residue is stored inline. So it makes
-/// that trip in a box, and is cloned out: a move would leave the box unwiped too.
-fn unbox(residues: &[Box<Residue>]) -> Vec<Residue> {
-    residues.iter().map(|residue| Residue::clone(residue)).collect()
 }
 
 fn positions<T>(list: &[T]) -> impl Iterator<Item = (Position, &T)> {
