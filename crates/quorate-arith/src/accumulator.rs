@@ -91,7 +91,7 @@ impl Accumulator<'_> {
     pub fn get(&mut self) -> &Element {
         #[cfg(target_arch = "x86_64")]
         if let Work::Digits(digits) = &mut self.work {
-            digits.write(&mut self.value.0, self.ring.modulus().limbs());
+            digits.write(&mut self.value.0, self.ring.modulus().limbs(), self.ring.kernel);
         }
         &self.value
     }

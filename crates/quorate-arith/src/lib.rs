@@ -7,9 +7,9 @@
 //! base, and [`Crt`] joins two rings.
 //!
 //! Time and memory addresses depend on widths alone, except in functions named `vartime`. On
-//! x86-64 with BMI2, ADX and AVX2 the inner loops use those instructions, chosen at run time: AVX2
-//! for products modulo 20 limbs or more, and MULX for the rest. Elsewhere plain Rust gives the
-//! same results.
+//! x86-64 the inner loops are chosen at run time: AVX-512 IFMA for products modulo 12 limbs or
+//! more, or else AVX2 from 20 limbs, and MULX for the rest. Elsewhere plain Rust gives the same
+//! results.
 //!
 //! Everything here is wiped on drop. Division, constant-time inversion and the final primality
 //! test come from `crypto-bigint` and `crypto-primes`, which do not wipe their temporaries.
@@ -40,6 +40,8 @@ mod power;
 pub mod prime;
 mod ring;
 mod table;
+#[cfg(feature = "testing")]
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod uint;
@@ -51,12 +53,4 @@ pub use ring::{Element, Ring};
 pub use table::{Comb, Table};
 pub use uint::Uint;
 
-#[cfg(quorate_ctime)]
-use quorate_common::ctime::declassify;
-
-/// Marks a value that is computed from secrets as public, for the constant-time check.
-#[cfg(not(quorate_ctime))]
-#[inline(always)]
-fn declassify<T: Copy>(value: T, _why: &'static str) -> T {
-    value
-}
+use quorate_common::declassify;

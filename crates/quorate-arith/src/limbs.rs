@@ -37,7 +37,7 @@ pub fn sub(a: &mut [u64], b: &[u64]) -> u64 {
 
 /// `total += a·factor` for equal lengths; returns the limb carried out.
 #[inline]
-pub fn add_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
+pub(crate) fn add_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
     assert_eq!(total.len(), a.len());
     if cfg!(target_arch = "wasm32") {
         return halves::add_mul_row(total, a, factor);
@@ -51,7 +51,7 @@ pub fn add_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
 
 /// `total -= a·factor` for equal lengths; returns the limb borrowed.
 #[inline]
-pub fn sub_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
+pub(crate) fn sub_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
     assert_eq!(total.len(), a.len());
     if cfg!(target_arch = "wasm32") {
         return halves::sub_mul_row(total, a, factor);
@@ -68,7 +68,7 @@ pub fn sub_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
 
 /// `out = a·factor` for equal lengths; returns the limb carried out.
 #[inline]
-pub fn mul_row(out: &mut [u64], a: &[u64], factor: u64) -> u64 {
+pub(crate) fn mul_row(out: &mut [u64], a: &[u64], factor: u64) -> u64 {
     assert_eq!(out.len(), a.len());
     let mut carry = 0;
     for (out, &limb) in out.iter_mut().zip(a) {

@@ -6,13 +6,10 @@ use subtle::{Choice, ConstantTimeEq};
 use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
 
 use crate::Uint;
-use crate::kernel::Kernel;
 #[cfg(target_arch = "x86_64")]
 use crate::kernel::digits;
+use crate::kernel::{Kernel, Radix};
 use crate::limbs::{assign_masked, mask};
-
-/// The fewest limbs at which products in digits beat those in limbs.
-const DIGITS_THRESHOLD: usize = 20;
 
 /// The integers modulo an odd number. The modulus may be secret; only its width is public.
 ///
@@ -55,12 +52,13 @@ impl Ring {
         if k >= modulus.width() || !crate::declassify(bool::from(valid), "a modulus has its form") {
             return None;
         }
-        let kernel = Kernel::detect();
-        Some(Self::with_kernel(modulus, k, kernel, modulus.limbs().len() >= DIGITS_THRESHOLD))
+        let radices = Radix::worthwhile(modulus.limbs().len());
+        Some(Self::with_kernel(modulus, k, Kernel::detect(), radices))
     }
 
-    /// The ring of a modulus that has passed those checks. Only the x86-64 kernel has digits.
-    pub(crate) fn with_kernel(modulus: &Uint, k: usize, kernel: Kernel, in_digits: bool) -> Self {
+    /// The ring of a modulus that has passed those checks. It multiplies in the first of `radices`
+    /// that this CPU can, or else in limbs.
+    pub(crate) fn with_kernel(modulus: &Uint, k: usize, kernel: Kernel, radices: &[Radix]) -> Self {
         // Newton's iteration doubles the correct bits, of which an odd number starts with three.
         let low = modulus.limbs()[0];
         let inverse =
@@ -68,9 +66,9 @@ impl Ring {
         let limb_bits = 64 * modulus.limbs().len();
         let r_bits = limb_bits;
         #[cfg(not(target_arch = "x86_64"))]
-        let _ = in_digits;
+        let _ = radices;
         #[cfg(target_arch = "x86_64")]
-        let digits = in_digits.then(|| digits::Modulus::new(kernel, modulus, k)).flatten();
+        let digits = radices.iter().find_map(|&radix| digits::Modulus::new(radix, modulus, k));
         #[cfg(target_arch = "x86_64")]
         let r_bits = digits.as_ref().map_or(r_bits, digits::Modulus::r_bits);
 

@@ -5,7 +5,8 @@ use crypto_primes::{Flavor, is_prime};
 use quorate_common::{Generator, Progress, testing::seeded};
 use rand_core::Rng;
 
-use crate::{Base, Comb, Crt, Ring, Table, Uint, kernel::Kernel, limbs, prime};
+use crate::kernel::{Kernel, Radix};
+use crate::{Base, Comb, Crt, Ring, Table, Uint, limbs, prime};
 
 /// Every block shape, then the lengths in use.
 fn lengths() -> impl Iterator<Item = usize> {
@@ -16,11 +17,16 @@ fn kernels() -> [Kernel; 2] {
     [Kernel::Portable, Kernel::detect()]
 }
 
-/// A kernel, and whether it multiplies in digits.
-type Method = (Kernel, bool);
+/// A kernel, and the digits that it multiplies in where the CPU can.
+type Method = (Kernel, &'static [Radix]);
 
-fn methods() -> [Method; 3] {
-    [(Kernel::Portable, false), (Kernel::detect(), false), (Kernel::detect(), true)]
+fn methods() -> [Method; 4] {
+    let best = Kernel::detect();
+    [(Kernel::Portable, &[]), (best, &[]), (best, &[Radix::Bits29]), (best, &[Radix::Bits52])]
+}
+
+fn fastest() -> Method {
+    (Kernel::detect(), &[Radix::Bits52, Radix::Bits29])
 }
 
 /// A number that is uniform, all ones, or made of runs that carry a long way.
@@ -44,11 +50,11 @@ pub(crate) fn edgy(width: usize, rng: &mut Generator) -> Uint {
 }
 
 /// A ring whose modulus is 1 modulo `2^k`.
-fn edgy_ring(width: usize, k: usize, (kernel, in_digits): Method, rng: &mut Generator) -> Ring {
+fn edgy_ring(width: usize, k: usize, (kernel, radices): Method, rng: &mut Generator) -> Ring {
     loop {
         let modulus = edgy(width - k, rng).shl(k).add(&Uint::one()).resize(width);
         if modulus != Uint::one() {
-            return Ring::with_kernel(&modulus, k, kernel, in_digits);
+            return Ring::with_kernel(&modulus, k, kernel, radices);
         }
     }
 }
@@ -213,7 +219,7 @@ fn jacobi_symbols_match_the_oracle() {
     let fixed = |value: &Uint| U1024::from_be_slice(&value.resize(1024).to_be_bytes());
     let mut seen = [0; 3];
     for _ in 0..3000 {
-        let ring = edgy_ring(2 + rng.next_u32() as usize % 1022, 1, (Kernel::detect(), true), rng);
+        let ring = edgy_ring(2 + rng.next_u32() as usize % 1022, 1, fastest(), rng);
         let value = edgy(rng.next_u32() as usize % 1024, rng);
         let expected =
             fixed(&value).jacobi_symbol_vartime(&Odd::new(fixed(ring.modulus())).unwrap());
@@ -227,7 +233,7 @@ fn jacobi_symbols_match_the_oracle() {
 fn inverses_match_the_oracle() {
     let rng = &mut seeded(8);
     for n in lengths().filter(|&n| n <= 120).flat_map(|n| [n; 12]) {
-        let ring = edgy_ring(64 * n, 1, (Kernel::detect(), true), rng);
+        let ring = edgy_ring(64 * n, 1, fastest(), rng);
         let values = [edgy(64 * n, rng), edgy(1 + rng.next_u32() as usize % (64 * n), rng)];
         let expected = values.each_ref().map(|value| value.invert_mod(ring.modulus()));
         let expected = expected.map(|inverse| inverse.map(|inverse| ring.element(&inverse)));

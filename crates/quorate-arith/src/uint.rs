@@ -14,6 +14,7 @@ use crate::limbs;
 /// The value is wiped on drop and hidden from `Debug`. Operations take time that depends on widths
 /// alone, unless their name says `vartime`, and the width of a result depends on widths alone.
 /// Equality compares values, whatever their widths.
+// `quorate-jl` exports this type, so what names limbs or another crate's types is hidden, and may change.
 #[derive(Clone, Zeroize, ZeroizeOnDrop)]
 pub struct Uint {
     /// Never empty, and zero from bit `width` up.
@@ -40,6 +41,7 @@ impl Uint {
     }
 
     /// The low `width` bits of these little-endian limbs.
+    #[doc(hidden)]
     pub fn from_limbs(limbs: &[u64], width: usize) -> Self {
         let mut value = Self::zero(width);
         let shared = limbs.len().min(value.limbs.len());
@@ -74,6 +76,7 @@ impl Uint {
     }
 
     /// The little-endian limbs: as many as the width needs, and at least one.
+    #[doc(hidden)]
     pub fn limbs(&self) -> &[u64] {
         &self.limbs
     }
@@ -90,6 +93,7 @@ impl Uint {
     }
 
     /// Whether the value is below `2^width`.
+    #[doc(hidden)]
     pub fn fits(&self, width: usize) -> Choice {
         self.shr(width).is_zero()
     }
@@ -107,22 +111,26 @@ impl Uint {
     }
 
     /// Bit `index`, which is clear beyond the width. The index is public.
+    #[doc(hidden)]
     pub fn bit(&self, index: usize) -> Choice {
         Choice::from(self.bit_value(index) as u8)
     }
 
     /// Whether the value is zero.
+    #[doc(hidden)]
     pub fn is_zero(&self) -> Choice {
         self.limbs.iter().fold(0, |any, limb| any | limb).ct_eq(&0)
     }
 
     /// Whether `self < other`.
+    #[doc(hidden)]
     pub fn ct_lt(&self, other: &Self) -> Choice {
         let mut difference = self.resize(self.width.max(other.width));
         Choice::from(limbs::sub(&mut difference.limbs, &other.limbs) as u8)
     }
 
     /// `if_set` or `if_clear`, at the greater of their widths.
+    #[doc(hidden)]
     pub fn select(choice: Choice, if_set: &Self, if_clear: &Self) -> Self {
         let width = if_set.width.max(if_clear.width);
         let mut chosen = if_clear.resize(width);
@@ -198,11 +206,13 @@ impl Uint {
     }
 
     /// The low `width` bits of a `crypto-bigint` integer.
+    #[doc(hidden)]
     pub fn from_boxed(value: &BoxedUint, width: usize) -> Self {
         Self::from_be_bytes(&Zeroizing::new(value.to_be_bytes())).resize(width)
     }
 
     /// The value as a `crypto-bigint` integer, for operations that this type lacks.
+    #[doc(hidden)]
     pub fn to_boxed(&self) -> Zeroizing<BoxedUint> {
         let precision = 64 * self.limbs.len() as u32;
         Zeroizing::new(BoxedUint::from_be_slice_truncated(&self.to_be_bytes(), precision))
@@ -248,6 +258,7 @@ impl From<u64> for Uint {
     }
 }
 
+#[doc(hidden)]
 impl ConstantTimeEq for Uint {
     fn ct_eq(&self, other: &Self) -> Choice {
         let limbs = 0..self.limbs.len().max(other.limbs.len());

@@ -31,11 +31,11 @@ pub fn fork(rng: &mut dyn CryptoRng) -> Generator {
 }
 
 #[cfg(quorate_ctime)]
-use ctime::declassify;
+pub use ctime::declassify;
 
 /// Marks a value that is computed from secrets as public, for the constant-time check.
 #[cfg(not(quorate_ctime))]
 #[inline(always)]
-fn declassify<T: Copy>(value: T, _why: &'static str) -> T {
+pub fn declassify<T: Copy>(value: T, _why: &'static str) -> T {
     value
 }

@@ -60,12 +60,4 @@ pub use quorate_common::{Progress, codec::DecodeError};
 pub use rand_core;
 pub use secret::SecretKey;
 
-#[cfg(quorate_ctime)]
-use quorate_common::ctime::declassify;
-
-/// Marks a value that is computed from secrets as public, for the constant-time check.
-#[cfg(not(quorate_ctime))]
-#[inline(always)]
-fn declassify<T: Copy>(value: T, _why: &'static str) -> T {
-    value
-}
+use quorate_common::declassify;

@@ -11,15 +11,13 @@ use core::arch::x86_64::{
 };
 use core::mem::{replace, transmute};
 
+use super::digits::{BLOCK, Block};
+
 pub(super) const DIGIT_BITS: usize = 29;
 pub(super) const DIGIT_MASK: u64 = (1 << DIGIT_BITS) - 1;
 
 /// The digits in a vector. A *padded* number has as many zeros at each end.
 pub(super) const LANES: usize = 4;
-
-/// The digits that multiply a number in one sweep. They fill 29 bytes exactly.
-pub(super) const BLOCK: usize = 8;
-pub(super) type Block = [u64; BLOCK];
 
 type Lanes = [u64; LANES];
 

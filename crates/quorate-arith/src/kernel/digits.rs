@@ -1,7 +1,7 @@
-//! Montgomery products on 29-bit digits, which AVX2 multiplies faster than MULX does limbs.
+//! Montgomery products on short digits, which vectors multiply faster than MULX does limbs.
 //!
-//! Write `x = 2^29`. A modulus `N` of `n` limbs gets `L` digits, a whole number of blocks with
-//! `R = x^L ≥ 16·2^(64n)`. Only a running product is held in digits; factors stay in limbs, so
+//! Write `x` for the radix. A modulus `N` of `n` limbs gets `L` digits, a whole number of blocks
+//! with `R = x^L ≥ 16·2^(64n)`. Only a running product is held in digits; factors stay in limbs, so
 //! tables are no longer to scan.
 //!
 //! **Reduction** cancels the low digits with a multiple `M` of `N` that is 1 modulo `x^8`, so a
@@ -12,98 +12,121 @@
 //! **Values.** A product `T` gains less than `x^(L-8)·M + R·N < 2·R·N`, so it ends below
 //! `T/R + 2N`. A running product below `3N`, times itself or any `n` limbs, has `T < 9·R·N/16`,
 //! and so stays below `3N`. No total reaches `R²`, so nothing is carried out of the top column.
-//!
-//! **Columns.** One carry leaves any column below `2^29 + 2^35`, and a second below `2^29 + 2^7`,
-//! which bounds every digit. So a product of digits is below `2^58 + 2^38`. A column gains the
-//! worth of at most 56 between carries, and with what it started from and the `2^35` that reduction
-//! hands up, stays below `57·2^58 < 2^64`.
+
+mod radix29;
+mod radix52;
+#[cfg(test)]
+mod tests;
 
 use zeroize::Zeroizing;
 
-use super::Kernel;
-use super::avx2::{self, BLOCK, Block, DIGIT_BITS, DIGIT_MASK, LANES};
+use super::{Kernel, Radix, avx2, ifma};
 use crate::Uint;
 use crate::aligned::Aligned;
 use crate::limbs::{assign_masked, mask};
 
-/// The most products that a column gains between carries.
-const HEADROOM: usize = 56;
+/// The digits that are multiplied together. They fill a whole number of bytes.
+pub(super) const BLOCK: usize = 8;
+pub(super) type Block = [u64; BLOCK];
 
 /// A modulus, prepared for reduction.
 #[derive(Clone)]
 pub(crate) struct Modulus {
-    /// One that vouches for AVX2.
-    kernel: Kernel,
+    /// One whose instructions this CPU has.
+    radix: Radix,
     /// `L`.
     len: usize,
     /// How many low digits of `M` spell 1.
     skipped: usize,
-    /// The digits of `M` above those, padded.
+    /// The digits of `M` above those.
     multiple: Aligned,
-    /// Unless `M = N`: the digits of `N`, padded, and `M/N`.
+    /// Unless `M = N`: the digits of `N`, and `M/N`.
     last: Option<(Aligned, Zeroizing<Block>)>,
 }
 
 /// A running product, below three times the modulus.
 pub(crate) struct Product<'a> {
     modulus: &'a Modulus,
-    /// Padded.
     digits: Aligned,
+    /// Working memory, twice as long.
     total: Aligned,
     /// A factor's limbs, with room to unpack them.
     factor: Aligned,
 }
 
+impl Radix {
+    fn is_available(self) -> bool {
+        match self {
+            Self::Bits29 => is_x86_feature_detected!("avx2"),
+            Self::Bits52 => {
+                is_x86_feature_detected!("avx512f")
+                    && is_x86_feature_detected!("avx512ifma")
+                    && is_x86_feature_detected!("avx512vbmi")
+            }
+        }
+    }
+
+    fn bits(self) -> usize {
+        match self {
+            Self::Bits29 => avx2::DIGIT_BITS,
+            Self::Bits52 => ifma::DIGIT_BITS,
+        }
+    }
+
+    /// The digits in a vector.
+    fn lanes(self) -> usize {
+        match self {
+            Self::Bits29 => avx2::LANES,
+            Self::Bits52 => BLOCK,
+        }
+    }
+
+    /// The zeros at each end of a number.
+    fn padding(self) -> usize {
+        match self {
+            Self::Bits29 => avx2::LANES,
+            Self::Bits52 => 0,
+        }
+    }
+
+    fn digit(self, value: &Uint, index: usize) -> u64 {
+        value.word_at(self.bits() * index) & ((1 << self.bits()) - 1)
+    }
+
+    fn digits(self, value: &Uint, len: usize) -> Aligned {
+        let mut digits = Aligned::zeros(len + 2 * self.padding());
+        (0..len).for_each(|i| digits[self.padding() + i] = self.digit(value, i));
+        digits
+    }
+}
+
 impl Modulus {
-    /// Prepares an odd modulus that is 1 modulo `2^k`, unless the kernel lacks AVX2.
-    pub(crate) fn new(kernel: Kernel, modulus: &Uint, k: usize) -> Option<Self> {
-        let Kernel::Adx(_) = kernel else { return None };
-        let len = (64 * modulus.limbs().len() + 4).div_ceil(DIGIT_BITS).next_multiple_of(BLOCK);
-        let skipped = k / DIGIT_BITS / LANES * LANES;
+    /// Prepares an odd modulus that is 1 modulo `2^k`, unless this CPU lacks the instructions for
+    /// that radix, or the modulus is too long for it.
+    pub(crate) fn new(radix: Radix, modulus: &Uint, k: usize) -> Option<Self> {
+        let len = (64 * modulus.limbs().len() + 4).div_ceil(radix.bits()).next_multiple_of(BLOCK);
+        if !radix.is_available() || (radix == Radix::Bits52 && len > radix52::MOST_DIGITS) {
+            return None;
+        }
+        let skipped = k / radix.bits() / radix.lanes() * radix.lanes();
         if skipped >= BLOCK {
-            let multiple = padded(&modulus.shr(DIGIT_BITS * skipped), len - skipped);
-            return Some(Self { kernel, len, skipped, multiple, last: None });
+            let multiple = radix.digits(&modulus.shr(radix.bits() * skipped), len - skipped);
+            return Some(Self { radix, len, skipped, multiple, last: None });
         }
         // Newton's iteration doubles the correct bits, of which an odd number starts with three.
-        let bits = DIGIT_BITS * BLOCK;
+        let bits = radix.bits() * BLOCK;
         let (low, two) = (modulus.resize(bits), Uint::from(2).resize(bits));
         let inverse =
-            (0..7).fold(low.clone(), |x, _| x.mul(&two.wrapping_sub(&low.mul(&x))).resize(bits));
-        let multiple = padded(&modulus.mul(&inverse).shr(bits), len);
-        let inverse = Zeroizing::new(core::array::from_fn(|i| digit(&inverse, i)));
-        let last = Some((padded(modulus, len), inverse));
-        Some(Self { kernel, len, skipped: BLOCK, multiple, last })
+            (0..8).fold(low.clone(), |x, _| x.mul(&two.wrapping_sub(&low.mul(&x))).resize(bits));
+        let multiple = radix.digits(&modulus.mul(&inverse).shr(bits), len);
+        let inverse = Zeroizing::new(core::array::from_fn(|i| radix.digit(&inverse, i)));
+        let last = Some((radix.digits(modulus, len), inverse));
+        Some(Self { radix, len, skipped: BLOCK, multiple, last })
     }
 
     /// The exponent of `R`.
     pub(crate) fn r_bits(&self) -> usize {
-        DIGIT_BITS * self.len
-    }
-
-    /// Puts `total / R` in the padded `digits`. The columns of `total` must have been carried.
-    #[target_feature(enable = "avx2")]
-    fn reduce(&self, total: &mut [u64], digits: &mut [u64]) {
-        let (len, multiple) = (self.len, &*self.multiple);
-        // A short multiple gives no column more products than it has digits.
-        let crowded = multiple.len() - 2 * LANES > HEADROOM;
-        let mut carry = 0;
-        for at in (0..len).step_by(BLOCK) {
-            if crowded && at > 0 && at.is_multiple_of(HEADROOM) {
-                avx2::carry(&mut total[at..at + len + BLOCK]);
-            }
-            let (quotients, carry_out) = negate(&total[at..], carry);
-            match &self.last {
-                Some((modulus, inverse)) if at + BLOCK == len => {
-                    avx2::add_product(&mut total[at..], modulus, &low_product(&quotients, inverse));
-                    carry = negate(&total[at..], carry).1;
-                }
-                _ => {
-                    avx2::add_product(&mut total[at + self.skipped..], multiple, &quotients);
-                    carry = carry_out;
-                }
-            }
-        }
-        avx2::carry_twice(&mut digits[LANES..LANES + len], &total[len..], carry);
+        self.radix.bits() * self.len
     }
 }
 
@@ -112,7 +135,7 @@ impl<'a> Product<'a> {
     pub(crate) fn new(modulus: &'a Modulus) -> Self {
         Self {
             modulus,
-            digits: Aligned::zeros(modulus.len + 2 * LANES),
+            digits: Aligned::zeros(modulus.len + 2 * modulus.radix.padding()),
             total: Aligned::zeros(2 * modulus.len),
             factor: Aligned::zeros(modulus.r_bits() / 64 + 2),
         }
@@ -120,35 +143,41 @@ impl<'a> Product<'a> {
 
     pub(crate) fn set(&mut self, value: &[u64]) {
         self.factor[..value.len()].copy_from_slice(value);
-        let blocks = self.digits[LANES..].as_chunks_mut().0;
-        for (index, block) in blocks.iter_mut().enumerate() {
-            *block = avx2::unpack(&self.factor, index);
+        match self.modulus.radix {
+            Radix::Bits29 => radix29::unpack(&mut self.digits, &self.factor),
+            // SAFETY: this CPU has the instructions for the modulus's radix.
+            Radix::Bits52 => unsafe { radix52::unpack(&mut self.digits, &self.factor) },
         }
     }
 
     pub(crate) fn mul(&mut self, factor: &[u64]) {
         self.factor[..factor.len()].copy_from_slice(factor);
-        // SAFETY: the modulus has a kernel that vouches for AVX2.
-        unsafe { self.mul_by_factor() }
+        // SAFETY: this CPU has the instructions for the modulus's radix.
+        unsafe {
+            match self.modulus.radix {
+                Radix::Bits29 => radix29::mul(self),
+                Radix::Bits52 => radix52::mul(self),
+            }
+        }
     }
 
     pub(crate) fn square(&mut self) {
-        // SAFETY: the modulus has a kernel that vouches for AVX2.
-        unsafe { self.square_digits() }
+        // SAFETY: this CPU has the instructions for the modulus's radix.
+        unsafe {
+            match self.modulus.radix {
+                Radix::Bits29 => radix29::square(self),
+                Radix::Bits52 => radix52::square(self),
+            }
+        }
     }
 
     /// Writes the product to `out`, fully reduced by the limbs of the modulus.
-    pub(crate) fn write(&mut self, out: &mut [u64], modulus: &[u64]) {
-        let (n, kernel) = (out.len(), self.modulus.kernel);
-        let packed = &mut *self.total;
-        let (mut pending, mut bits, mut filled) = (0u128, 0, 0);
-        for &digit in &self.digits[LANES..] {
-            pending += u128::from(digit) << bits;
-            bits += DIGIT_BITS;
-            if bits >= 64 {
-                packed[filled] = pending as u64;
-                (pending, bits, filled) = (pending >> 64, bits - 64, filled + 1);
-            }
+    pub(crate) fn write(&mut self, out: &mut [u64], modulus: &[u64], kernel: Kernel) {
+        let (n, radix) = (out.len(), self.modulus.radix);
+        let (digits, packed) = (&self.digits[radix.padding()..], &mut *self.total);
+        match radix {
+            Radix::Bits29 => pack::<{ avx2::DIGIT_BITS }>(packed, digits),
+            Radix::Bits52 => pack::<{ ifma::DIGIT_BITS }>(packed, digits),
         }
         out.copy_from_slice(&packed[..n]);
         let (mut top, difference) = (packed[n], &mut packed[..n]);
@@ -160,73 +189,18 @@ impl<'a> Product<'a> {
             top = top.wrapping_sub(borrow & fits);
         }
     }
+}
 
-    #[target_feature(enable = "avx2")]
-    fn mul_by_factor(&mut self) {
-        let (len, total, digits) = (self.modulus.len, &mut *self.total, &mut *self.digits);
-        total.fill(0);
-        for start in (0..len).step_by(HEADROOM) {
-            let end = len.min(start + HEADROOM);
-            for at in (start..end).step_by(BLOCK) {
-                let block = avx2::unpack(&self.factor, at / BLOCK);
-                avx2::add_product(&mut total[at..], digits, &block);
-            }
-            avx2::carry(&mut total[start..end + len]);
+/// Joins digits, which may be a little over `BITS` bits long, into limbs.
+fn pack<const BITS: usize>(limbs: &mut [u64], digits: &[u64]) {
+    let (mut pending, mut bits, mut filled) = (0u128, 0, 0);
+    for &digit in digits {
+        pending += u128::from(digit) << (bits % 64);
+        bits += BITS;
+        if bits >= 64 {
+            limbs[filled] = pending as u64;
+            (pending, bits, filled) = (pending >> 64, bits - 64, filled + 1);
         }
-        self.modulus.reduce(total, digits);
     }
-
-    #[target_feature(enable = "avx2")]
-    fn square_digits(&mut self) {
-        /// The digits whose doubled products fit between two carries.
-        const STRETCH: usize = HEADROOM / 2 / BLOCK * BLOCK;
-        let (len, total, digits) = (self.modulus.len, &mut *self.total, &mut *self.digits);
-        total.fill(0);
-        let mut start = 0;
-        while start < len {
-            // The square of the last digits gives no column more products than there are digits.
-            let end = if len - start <= HEADROOM { len } else { start + STRETCH };
-            for at in (start..end).step_by(BLOCK) {
-                avx2::add_square(&mut total[2 * at..], &digits[at..]);
-            }
-            avx2::carry(&mut total[2 * start..end + len]);
-            start = end;
-        }
-        self.modulus.reduce(total, digits);
-    }
+    limbs[filled] = pending as u64;
 }
-
-/// The digits that make a block of columns, plus `carry`, a multiple of `x^8`; and that multiple.
-#[inline]
-fn negate(columns: &[u64], mut carry: u64) -> (Block, u64) {
-    let columns = &columns[..BLOCK];
-    let digits = core::array::from_fn(|i| {
-        let sum = columns[i] + carry;
-        carry = (sum + DIGIT_MASK) >> DIGIT_BITS;
-        sum.wrapping_neg() & DIGIT_MASK
-    });
-    (digits, carry)
-}
-
-/// `a·b mod x^8`.
-#[inline]
-fn low_product(a: &Block, b: &Block) -> Block {
-    let mut sum = 0;
-    core::array::from_fn(|column| {
-        sum = (0..column + 1).fold(sum >> DIGIT_BITS, |sum, i| sum + a[i] * b[column - i]);
-        sum & DIGIT_MASK
-    })
-}
-
-fn padded(value: &Uint, len: usize) -> Aligned {
-    let mut digits = Aligned::zeros(len + 2 * LANES);
-    (0..len).for_each(|i| digits[LANES + i] = digit(value, i));
-    digits
-}
-
-fn digit(value: &Uint, index: usize) -> u64 {
-    value.word_at(DIGIT_BITS * index) & DIGIT_MASK
-}
-
-#[cfg(test)]
-mod tests;

@@ -1,4 +1,4 @@
-//! The inner loops, and the choice between their two implementations.
+//! The inner loops, and the choice between their implementations.
 
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
@@ -10,6 +10,9 @@ mod avx2;
 #[allow(unsafe_code)]
 pub(crate) mod digits;
 pub(crate) mod halves;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod ifma;
 mod karatsuba;
 mod portable;
 
@@ -20,6 +23,31 @@ pub(crate) enum Kernel {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Adx(adx::Adx),
+}
+
+/// The digits in which x86-64 vectors make long products.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Radix {
+    /// With AVX-512 IFMA.
+    Bits52,
+    /// With AVX2.
+    Bits29,
+}
+
+impl Radix {
+    /// Those that beat limbs for a modulus of this many, with the fastest first.
+    pub(crate) fn worthwhile(limbs: usize) -> &'static [Self] {
+        let all: &[Self] = match limbs {
+            20.. => &[Self::Bits52, Self::Bits29],
+            12.. => &[Self::Bits52],
+            _ => &[],
+        };
+        #[cfg(feature = "testing")]
+        if crate::testing::is_without_ifma() {
+            return all.strip_prefix(&[Self::Bits52]).unwrap_or(all);
+        }
+        all
+    }
 }
 
 macro_rules! dispatch {
