@@ -25,13 +25,13 @@ pub fn has_feature(feature: &'static str) -> bool {
     present
 }
 
-/// Every kernel that some CPU would get, with features that such a CPU lacks.
+/// Every kernel that some CPU would get, with the features that such CPUs lack.
 pub fn all() -> BTreeMap<String, Features> {
-    let (mut found, mut unexplored) = (BTreeMap::new(), vec![Features::new()]);
+    let (mut found, mut unexplored) = (BTreeMap::<_, Features>::new(), vec![Features::new()]);
     while let Some(absent) = unexplored.pop() {
         ABSENT.set(absent.clone());
         GRANTED.set(Some(Features::new()));
-        found.insert(kernel(), absent.clone());
+        found.entry(kernel()).or_default().extend(&absent);
         let granted = GRANTED.take().into_iter().flatten();
         unexplored.extend(granted.map(|feature| &absent | &Features::from([feature])));
     }
@@ -40,5 +40,7 @@ pub fn all() -> BTreeMap<String, Features> {
 
 pub fn select(name: &str) {
     ABSENT.set(all().remove(name).unwrap_or_else(|| panic!("there is no kernel named {name}")));
+    // Valgrind cannot run AVX-512.
+    ABSENT.with_borrow_mut(|absent| absent.insert("avx512f"));
     assert_eq!(kernel(), name);
 }

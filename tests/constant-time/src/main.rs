@@ -9,12 +9,17 @@ mod kernels;
 mod mta;
 mod stored;
 mod taint;
+#[cfg(target_arch = "x86_64")]
+mod traced;
+#[cfg(target_arch = "x86_64")]
+mod tracer;
 
 use std::process::ExitCode;
 
 use quorate_common::ctime::{HOOKS, Hooks};
 
 const USAGE: &str = "usage: quorate-ctime kernels
+       quorate-ctime trace
        valgrind quorate-ctime KERNEL SUITE..
 A suite is arithmetic, joye-libert, ot-setup, an MtA and level such as jl-128, or a control.";
 
@@ -23,6 +28,10 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.as_slice() {
         [verb] if verb == "kernels" => kernels::all().keys().for_each(|name| println!("{name}")),
+        #[cfg(target_arch = "x86_64")]
+        [verb] if verb == "trace" => return tracer::run(),
+        #[cfg(target_arch = "x86_64")]
+        [verb, case, secrets] if verb == "traced" => traced::run(case, secrets),
         [kernel, suites @ ..] if !suites.is_empty() && taint::under_memcheck() => {
             kernels::select(kernel);
             suites.iter().for_each(|suite| run(suite));
