@@ -3,8 +3,10 @@
 use std::fmt::Write;
 
 use quorate::Curve;
+use quorate_arith::testing::without_ifma;
 use quorate_mta::{
-    Context, Input, Mta, PairingKey, Progress, Scheme, pair_locally, rand_core::UnwrapErr, testing,
+    Context, Input, Mta, Pairing, PairingKey, Progress, Scheme, pair_locally, rand_core::UnwrapErr,
+    testing,
 };
 
 use crate::{
@@ -17,41 +19,55 @@ pub const WARM_UP: usize = 12;
 
 pub fn single_and_batch() -> Result<String> {
     let mut table = String::from(
-        "| MtA | one, E | bytes | each of a batch of 10, E | bytes |\n|---|---|---|---|---|\n",
+        "| MtA | one, E | without IFMA, E | bytes | each of a batch of 10, E | bytes |
+\
+         |---|---|---|---|---|---|
+",
     );
-    let (q, rng) = (Curve::Secp256k1.order(), &mut UnwrapErr(getrandom::SysRng));
     for &scheme in Scheme::ALL {
-        let (receiver, sender) = testing::pairings(scheme, q);
-        let cx = Context::new(b"benchmark", b"1", b"2", q);
-        let mut multiply = |count: usize| -> Result<usize> {
-            let all_b: Vec<_> = (0..count).map(|_| q.random(rng)).collect();
-            let all_a: Vec<_> = (0..count).map(|_| vec![Input::new(q.random(rng), None)]).collect();
-            let (request, pending) = receiver.request_batch(&cx, &all_b, rng)?;
-            let request = request.to_bytes();
-            let heard = quorate_mta::Request::from_bytes(&request)?;
-            let reply = sender.respond_batch(&cx, &heard, &all_a, rng)?.0.to_bytes();
-            let heard = quorate_mta::Reply::from_bytes(&reply)?;
-            receiver.finish_batch(&cx, pending, &heard, &vec![vec![None]; count])?;
-            Ok(request.len() + reply.len())
-        };
-        // In turns, so that drift in the machine's speed falls on both alike.
-        let (mut bytes, mut ten_bytes, mut ones, mut tens) = (0, 0, Vec::new(), Vec::new());
-        for turn in 0..5 {
+        let pair = testing::pairings(scheme, Curve::Secp256k1.order());
+        let plain = without_ifma(|| Result::<_>::Ok((reloaded(&pair.0)?, reloaded(&pair.1)?)))?;
+        // In turns, so that drift in the machine's speed falls on all alike.
+        let turn = |turn| {
             let warm_up = if turn == 0 { WARM_UP } else { 0 };
-            let (one, ten) = (in_e(warm_up, 3, || multiply(1))?, in_e(0, 1, || multiply(10))?);
-            (bytes, ten_bytes) = (one.0, ten.0);
-            ones.push(one.1);
-            tens.push(ten.1);
-        }
-        let (one, ten) = (median(ones), median(tens));
+            Ok([
+                in_e(warm_up, 3, || multiply(&pair, 1))?,
+                without_ifma(|| in_e(warm_up, 3, || multiply(&plain, 1)))?,
+                in_e(0, 1, || multiply(&pair, 10))?,
+            ])
+        };
+        let turns = (0..7).map(turn).collect::<Result<Vec<_>>>()?;
+        let [one, plain, ten] = [0, 1, 2].map(|i| median(turns.iter().map(|t| t[i].1).collect()));
+        let [bytes, _, ten_bytes] = turns[0].map(|(bytes, _)| bytes);
         writeln!(
             table,
-            "| `{scheme}` | {one:.2} | {bytes} | {:.2} | {} |",
+            "| `{scheme}` | {one:.2} | {plain:.2} | {bytes} | {:.2} | {} |",
             ten / 10.0,
             ten_bytes / 10
         )?;
     }
     Ok(table)
+}
+
+/// A copy that shares no ring and no table.
+fn reloaded(pairing: &Pairing) -> Result<Pairing> {
+    let key = PairingKey::from_bytes(&pairing.key().to_bytes())?;
+    Ok(Pairing::from_bytes(&key, &pairing.to_bytes())?)
+}
+
+/// Runs a batch, and gives its bytes.
+fn multiply((receiver, sender): &(Pairing, Pairing), count: usize) -> Result<usize> {
+    let (q, rng) = (Curve::Secp256k1.order(), &mut UnwrapErr(getrandom::SysRng));
+    let cx = Context::new(b"benchmark", b"1", b"2", q);
+    let all_b: Vec<_> = (0..count).map(|_| q.random(rng)).collect();
+    let all_a: Vec<_> = (0..count).map(|_| vec![Input::new(q.random(rng), None)]).collect();
+    let (request, pending) = receiver.request_batch(&cx, &all_b, rng)?;
+    let request = request.to_bytes();
+    let heard = quorate_mta::Request::from_bytes(&request)?;
+    let reply = sender.respond_batch(&cx, &heard, &all_a, rng)?.0.to_bytes();
+    let heard = quorate_mta::Reply::from_bytes(&reply)?;
+    receiver.finish_batch(&cx, pending, &heard, &vec![vec![None]; count])?;
+    Ok(request.len() + reply.len())
 }
 
 pub fn keys() -> Result<String> {

@@ -1,6 +1,6 @@
 //! Our Montgomery product and square against OpenSSL's, on the same numbers.
 
-use quorate_arith::{Ring, Uint};
+use quorate_arith::{Ring, Uint, testing::without_ifma};
 use quorate_mta::rand_core::UnwrapErr;
 use quorate_peers_report::table;
 
@@ -13,11 +13,12 @@ use crate::{
 const TURNS: usize = 101;
 const STEPS: usize = 200;
 
-/// A name, the bits of the modulus, and the power of two modulo which it is 1.
-const MODULI: [(&str, usize, usize); 3] = [
-    ("4608 bits, any odd number, as `N`", 4608, 1),
-    ("4608 bits, 1 modulo 2^1024", 4608, 1024),
-    ("2304 bits, 1 modulo 2^1024, as the Joye-Libert `p`", 2304, 1024),
+/// A name, the bits of the modulus, the power of two modulo which it is 1, and whether we may use IFMA.
+const MODULI: [(&str, usize, usize, bool); 4] = [
+    ("4608 bits, any odd number, as `N`", 4608, 1, true),
+    ("the same without IFMA", 4608, 1, false),
+    ("2304 bits, 1 modulo 2^1024, as the Joye-Libert `p`", 2304, 1024, true),
+    ("the same without IFMA", 2304, 1024, false),
 ];
 
 pub fn against_openssl() -> Result<String> {
@@ -25,10 +26,12 @@ pub fn against_openssl() -> Result<String> {
     let openssl = OpenSsl::build()?;
     let header = ["modulus", "operation", "Quorate, µs", "OpenSSL, µs", "ratio"];
     let mut lines = vec![header.map(String::from).to_vec()];
-    for (name, bits, k) in MODULI {
+    for (name, bits, k, ifma) in MODULI {
         let middle = Uint::random(bits - 1 - k, rng).shl(k);
         let modulus = middle.add(&Uint::power_of_two(bits - 1)).add(&Uint::one()).resize(bits);
-        let ring = Ring::with_two_adicity(&modulus, k).ok_or("the modulus is not 1 modulo 2^k")?;
+        let ring = || Ring::with_two_adicity(&modulus, k);
+        let ring = if ifma { ring() } else { without_ifma(ring) };
+        let ring = ring.ok_or("the modulus is not 1 modulo 2^k")?;
         let start = Uint::random(bits - 1, rng);
         let factor = ring.element(&start);
 
