@@ -62,3 +62,13 @@ impl fmt::Display for Check {
         f.write_str(self.failure)
     }
 }
+
+/// The name of the check that a peer failed, or `none`.
+#[cfg(test)]
+pub(crate) fn failed_check<T>(outcome: Result<T, Error>) -> &'static str {
+    match outcome {
+        Err(Error::Peer(check)) => check.name(),
+        Err(other) => panic!("not blamed on the peer: {other}"),
+        Ok(_) => "none",
+    }
+}

@@ -55,21 +55,13 @@ pub use error::{Check, Error};
 #[doc(hidden)]
 pub use jl::printed;
 pub use key::PairingKey;
-pub use message::{MAX_MESSAGE_BYTES, Pending, Reply, Request, SetupMessage};
+pub use message::{Pending, Reply, Request, SetupMessage};
 pub use modulus::{Level, Modulus, Residue};
-pub use mta::{Anchor, Input, MAX_BATCH, MAX_REPLIES, Mta};
+pub use mta::{Anchor, Input, MAX_BATCH, MAX_REPLIES, Mta, Sealed};
 pub use pairing::Pairing;
 pub use quorate_common::{Progress, codec::DecodeError};
 pub use rand_core;
 pub use scheme::Scheme;
 pub use setup::{Setup, SetupStep, pair_locally};
 
-#[cfg(quorate_ctime)]
-use quorate_common::ctime::declassify;
-
-/// Marks a value that is computed from secrets as public, for the constant-time check.
-#[cfg(not(quorate_ctime))]
-#[inline(always)]
-fn declassify<T: Copy>(value: T, _why: &'static str) -> T {
-    value
-}
+use quorate_common::declassify;

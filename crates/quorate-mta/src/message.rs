@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The longest encoded message that is read: enough for the largest batch at the highest level.
-pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 const VERSION: u8 = 1;
 
@@ -65,7 +65,7 @@ macro_rules! message {
                 codec::encode(&(VERSION, self))
             }
 
-            /// Reads what [`to_bytes`](Self::to_bytes) wrote, up to [`MAX_MESSAGE_BYTES`].
+            /// Reads what [`to_bytes`](Self::to_bytes) wrote, up to 256 MiB.
             pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
                 if bytes.len() > MAX_MESSAGE_BYTES {
                     return Err(Error::reading($what)(DecodeError::Malformed));

@@ -46,13 +46,19 @@ impl<'a> Input<'a> {
 /// Shares of products, in a row for each request with an entry for each of the sender's inputs.
 pub(crate) type Shares = Vec<Vec<Residue>>;
 
+/// Not private, because the `quorate` crate's tests play a cheating [`Mta`].
+#[doc(hidden)]
+pub trait Sealed {}
+
 /// One party's side of the conversion: the receiver requests, the sender responds, and the receiver
 /// finishes.
 ///
 /// A batch has 1 to [`MAX_BATCH`] requests, each answered for the same number of inputs, from 1 to
 /// [`MAX_REPLIES`]. For request `i` and input `j`, the two parties' shares `[i][j]` add up to
 /// `a[i][j]·b[i]`.
-pub trait Mta: Send + Sync {
+///
+/// Only Quorate implements this trait, so it may gain methods.
+pub trait Mta: Sealed + Send + Sync {
     /// The receiver's message.
     type Request: Serialize + DeserializeOwned + Send + Sync + 'static;
     /// The sender's message.

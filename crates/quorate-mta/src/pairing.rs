@@ -163,6 +163,8 @@ impl Link {
     }
 }
 
+impl crate::Sealed for Pairing {}
+
 impl Mta for Pairing {
     type Request = Request;
     type Reply = Reply;

@@ -7,6 +7,7 @@ use crate::Error;
 /// A way to do the MtA.
 // Stored objects hold a variant's position: add new ones at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Scheme {
     /// Joye-Libert, under the k-QR and strong RSA assumptions.

@@ -9,6 +9,7 @@ use crate::{Error, Hash, math::with_curve};
 /// A curve that keys can be on.
 // Stored objects hold a variant's position: add new ones at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Curve {
     /// The curve of Bitcoin and Ethereum.

@@ -37,6 +37,7 @@ mod derivation;
 mod error;
 mod formats;
 #[cfg(fuzzing)]
+#[doc(hidden)]
 pub mod fuzzing;
 mod local;
 mod math;

@@ -25,7 +25,7 @@ impl Local {
         Self { progress, ..Self::default() }
     }
 
-    /// The length of all messages so far, framing included.
+    /// The length of all messages so far, framing included. It stops at `usize::MAX`.
     pub fn bytes_sent(&self) -> usize {
         self.bytes
     }
@@ -41,7 +41,7 @@ impl Local {
             let mut mail = BTreeMap::<PartyId, Vec<(PartyId, Outgoing)>>::new();
             for session in &mut sessions {
                 for message in session.outgoing() {
-                    self.bytes += message.bytes().len();
+                    self.bytes = self.bytes.saturating_add(message.bytes().len());
                     mail.entry(message.to()).or_default().push((session.party(), message));
                 }
             }

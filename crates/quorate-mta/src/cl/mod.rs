@@ -52,6 +52,8 @@ pub(crate) struct Pending {
 /// A place in a list, and that list's length.
 type Position = [usize; 2];
 
+impl crate::Sealed for Cl {}
+
 impl Mta for Cl {
     type Request = Vec<Request>;
     type Reply = Vec<Vec<Reply>>;

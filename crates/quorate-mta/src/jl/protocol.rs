@@ -34,6 +34,8 @@ pub(crate) struct Pending {
     pub(super) openings: Vec<Opening>,
 }
 
+impl crate::Sealed for JoyeLibert {}
+
 impl Mta for JoyeLibert {
     type Request = Request;
     /// Row after row.

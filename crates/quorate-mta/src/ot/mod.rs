@@ -55,6 +55,8 @@ macro_rules! at_level {
     };
 }
 
+impl crate::Sealed for Ot {}
+
 impl Mta for Ot {
     type Request = Request;
     type Reply = Reply;

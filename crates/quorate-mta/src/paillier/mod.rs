@@ -42,6 +42,8 @@ enum Prover {
     Peer,
 }
 
+impl crate::Sealed for Paillier {}
+
 impl Mta for Paillier {
     type Request = Vec<Request>;
     type Reply = Vec<Vec<Reply>>;

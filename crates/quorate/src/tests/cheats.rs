@@ -123,6 +123,8 @@ impl TestLink {
     }
 }
 
+impl quorate_mta::Sealed for TestLink {}
+
 impl Mta for TestLink {
     type Request = Wire<quorate_mta::Request>;
     type Reply = Wire<quorate_mta::Reply>;

@@ -16,7 +16,8 @@ use super::{
     group::Group,
 };
 use crate::{
-    Anchor, Context, Error, Input, Modulus, Mta, PairingKey, Residue, Scheme, pair_locally,
+    Anchor, Context, Error, Input, Modulus, Mta, PairingKey, Residue, Scheme, error::failed_check,
+    pair_locally,
 };
 
 static Q: LazyLock<Modulus> = LazyLock::new(order::<k256::Secp256k1>);
@@ -44,14 +45,6 @@ fn cx() -> Context<'static> {
 }
 
 #[track_caller]
-fn failed_check<T>(outcome: Result<T, Error>) -> &'static str {
-    match outcome {
-        Err(Error::Peer(check)) => check.name(),
-        Err(other) => panic!("not blamed on the peer: {other}"),
-        Ok(_) => "none",
-    }
-}
-
 /// The encoding of `(a, a, ·)`, or of `(a, -a, ·)`, for which `t = g = 1`.
 fn ambiguous_form(a: &Uint, negated: bool) -> Bytes {
     let (group, q) = (group(), Uint::from_be_bytes(&Q.to_bytes()));

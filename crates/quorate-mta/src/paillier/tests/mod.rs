@@ -22,6 +22,7 @@ use super::{
 use crate::{
     Error, Level, Modulus, Scheme,
     backend::{Backend, SetupContext, Spec, Step},
+    error::failed_check,
     key::AnyKey,
     testing,
 };
@@ -59,14 +60,6 @@ fn parties() -> [Paillier; 2] {
 }
 
 #[track_caller]
-fn failed_check<T>(outcome: Result<T, Error>) -> &'static str {
-    match outcome {
-        Err(Error::Peer(check)) => check.name(),
-        Err(other) => panic!("not blamed on the peer: {other}"),
-        Ok(_) => "none",
-    }
-}
-
 fn big(value: &Uint) -> BigUint {
     BigUint::from_bytes_be(&value.to_be_bytes())
 }
