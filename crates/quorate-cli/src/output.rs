@@ -128,7 +128,7 @@ pub struct Target {
 
 impl Target {
     /// Refuses a path that cannot be written, and a file that must not be lost: any of `inputs`, a
-    /// share or a key. A secret replaces no file at all, unless that is empty.
+    /// share, a key or a node's store. A secret replaces no file at all, unless that is empty.
     pub fn check(path: &Path, access: Access, inputs: &[&Path]) -> Result<Self> {
         let cannot = Failure::cannot("write", path);
         if input::is_dash(path) {
@@ -198,8 +198,12 @@ impl Target {
         let holds = |mark: &[u8]| start.windows(mark.len()).any(|window| window == mark);
         if shares::may_be_share(file, &start) {
             Err(self.occupied("looks like a share"))
-        } else if holds(b" KEY-----") || holds(b"AGE-SECRET-KEY-") {
+        } else if holds(b" KEY-----") || holds(b"AGE-SECRET-KEY-") || holds(b"quorate-identity-") {
             Err(self.occupied("holds a key"))
+        } else if may_be_store(file, &start) {
+            Err(self.occupied("looks like a node's store or backup"))
+        } else if may_be_key_file(file, &start) {
+            Err(self.occupied("looks like a key file"))
         } else if self.must_be_new && !start.is_empty() {
             Err(self.occupied("already exists"))
         } else {
@@ -211,6 +215,19 @@ impl Target {
         let path = self.path.display();
         Failure::new(format!("{path} {reason}, and is not overwritten: choose another --out"))
     }
+}
+
+/// Any SQLite database, or a file that SQLite keeps beside a store.
+fn may_be_store(file: &Path, start: &[u8]) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    start.starts_with(b"SQLite format 3\0") || name.starts_with("store.sqlite")
+}
+
+/// A store's key is bare random bytes, so only its length or its name can tell. No result of ours
+/// is as short as the keys that `node init` makes.
+fn may_be_key_file(file: &Path, start: &[u8]) -> bool {
+    let has_key_name = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("key"));
+    start.len() == 32 || has_key_name && !start.is_empty()
 }
 
 /// A synced file under a hidden name, which is removed unless it is given another.

@@ -15,6 +15,7 @@ mod help;
 mod importing;
 mod life_cycle;
 mod main_job;
+mod overwriting;
 mod sandbox;
 mod signatures;
 mod signing;
