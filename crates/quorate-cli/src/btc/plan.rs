@@ -55,19 +55,29 @@ impl<'a> Plan<'a> {
         let unsigned = spends(&roles).filter(|spend| spend.signature.is_none());
         let to_sign: Vec<_> = unsigned.map(|spend| spend.index).collect();
         let kinds: Vec<_> = spends(&roles).map(|spend| spend.child.kind).collect();
+        // One signature spends both P2WPKH and P2SH-P2WPKH, so a witness_utxo can lie about which.
+        let is_proven = |kind| {
+            spends(&roles).any(|it| it.child.kind == kind && amounts.spent[it.index].is_proven)
+        };
         let (mut own_outputs, mut hidden_outputs) = (vec![None; psbt.outputs.len()], Vec::new());
         for (index, (map, output)) in psbt.outputs.iter().zip(&psbt.unsigned_tx.output).enumerate()
         {
             let claim = wallet.claim(&map.bip32_derivation, &output.script_pubkey);
             let Ok(Claim::Ours(child)) = claim else { continue };
-            match child.hidden_by(&kinds) {
-                None => own_outputs[index] = Some(child.path),
-                Some(reason) => hidden_outputs.push(format!(
-                    "warning: output {index} pays our key at {}, but the wallet will not find it: \
-                     {reason}",
-                    child.path
-                )),
-            }
+            let doubt = match child.hidden_by(&kinds) {
+                Some(reason) => format!("will not find it: {reason}"),
+                None if !is_proven(child.kind) => "may not find it: no previous transaction \
+                    (non_witness_utxo) proves that an input of ours has its kind of script"
+                    .into(),
+                None => {
+                    own_outputs[index] = Some(child.path);
+                    continue;
+                }
+            };
+            let path = child.path;
+            hidden_outputs.push(format!(
+                "warning: output {index} pays our key at {path}, but the wallet {doubt}"
+            ));
         }
         // With nothing new to sign, the signatures that are there bind their amounts.
         let signed: Vec<_> = spends(&roles).map(|spend| spend.index).collect();

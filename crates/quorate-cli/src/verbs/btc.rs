@@ -81,10 +81,9 @@ pub struct Sign {
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Network {
     #[default]
-    #[value(alias = "main", alias = "bitcoin")]
     Mainnet,
-    #[value(alias = "test", alias = "testnet4")]
     Testnet,
+    Testnet4,
     Signet,
     Regtest,
 }
@@ -180,7 +179,8 @@ impl From<Network> for bitcoin::Network {
     fn from(network: Network) -> Self {
         match network {
             Network::Mainnet => Self::Bitcoin,
-            Network::Testnet => Self::Testnet,
+            // The two have the same addresses and keys.
+            Network::Testnet | Network::Testnet4 => Self::Testnet,
             Network::Signet => Self::Signet,
             Network::Regtest => Self::Regtest,
         }

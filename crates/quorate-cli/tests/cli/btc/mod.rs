@@ -86,6 +86,39 @@ fn an_output_is_ours_only_where_the_wallet_will_find_it() {
 }
 
 #[test]
+fn an_unproven_input_vouches_for_no_kind_of_change() {
+    let (sandbox, wallet) = with_wallet();
+    // The coin is P2SH-P2WPKH, and poses as P2WPKH so that change of that kind looks right.
+    let (mut lying, mut honest) = (wallet.psbt(&["sh-wpkh"]), wallet.psbt(&["wpkh"]));
+    honest.inputs[0].non_witness_utxo = None;
+    lying.inputs.clone_from(&honest.inputs);
+    // A proven input of another kind does not help.
+    let mut mixed = wallet.psbt(&["wpkh", "pkh"]);
+    mixed.inputs[0].non_witness_utxo = None;
+    for (psbt, option) in [(&lying, ""), (&honest, ""), (&mixed, "--trust-amounts")] {
+        let report = sign(&sandbox, &format!("{SIGN} {option} --dry-run"), psbt);
+        assert_eq!(report["outputs"][1].get("our_path"), Some(&Value::Null));
+        let summary = sandbox.ok(&format!("{SIGN} {option} --dry-run in.psbt"));
+        assert!(summary.contains("at m/1/0, but the wallet may not find it"), "{summary}");
+        assert!(!summary.contains("our change"), "{summary}");
+    }
+    completes(&sandbox, SIGN, &honest);
+}
+
+#[test]
+fn each_network_has_one_name() {
+    let (sandbox, line) = (Sandbox::with_key(), "btc descriptor --share key/1.share --network");
+    assert!(sandbox.ok(&format!("{line} testnet4")).contains("]tpub"));
+    for name in ["main", "bitcoin", "test"] {
+        sandbox.refuses(
+            &format!("{line} {name}"),
+            2,
+            "mainnet, testnet, testnet4, signet, regtest",
+        );
+    }
+}
+
+#[test]
 fn a_psbt_comes_back_in_its_own_form_with_every_field() {
     let (sandbox, wallet) = with_wallet();
     let mut psbt = wallet.psbt(&["wpkh", "tr", "wsh", "sh-wpkh", "pkh"]);
