@@ -75,7 +75,7 @@ pub struct Issue {
     /// An alternative name, in place of all the request's; may be repeated
     #[arg(long = "san", value_name = "NAME", conflicts_with = "intermediate")]
     names: Vec<AltName>,
-    /// What it is for; may be repeated [default: server and client, or anything for an authority]
+    /// What it is for; may be repeated [default: server, or anything for an authority]
     #[arg(long = "usage", value_name = "USE", value_enum)]
     usages: Vec<Usage>,
     /// How long it is valid [default: 90, or 1825 for an authority, within the issuer's life]
@@ -192,7 +192,7 @@ impl Issue {
 
         let (role, usual_days, mut usages) = match self.intermediate {
             true => (Role::Authority(self.path_len.or(Some(0))), INTERMEDIATE_DAYS, Vec::new()),
-            false => (Role::Leaf, LEAF_DAYS, vec![Usage::Server, Usage::Client]),
+            false => (Role::Leaf, LEAF_DAYS, vec![Usage::Server]),
         };
         if !self.usages.is_empty() {
             usages.clone_from(&self.usages);

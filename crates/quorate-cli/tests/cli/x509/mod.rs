@@ -130,6 +130,18 @@ fn a_request_gets_its_names_and_nothing_else() {
 }
 
 #[test]
+fn a_certificate_authenticates_a_client_only_if_that_is_asked_for() {
+    let sandbox = with_authority();
+    request(&sandbox, &format!("{P256} -subj /CN=a.test -addext subjectAltName=DNS:a.test"));
+    for (options, is_client) in [("", false), ("--usage server --usage client", true)] {
+        sandbox.ok(&format!("{ISSUE} leaf.csr --out leaf.pem {options}"));
+        verify(&sandbox, "-purpose sslserver leaf.pem");
+        let check = "verify -CAfile ca.pem -purpose sslclient leaf.pem";
+        assert_eq!(sandbox.program("openssl", check).outcome().status == Some(0), is_client);
+    }
+}
+
+#[test]
 fn both_forms_of_a_subject_mean_what_they_do_to_openssl() {
     let sandbox = with_authority();
     for subject in [r"cn=Zoë 山, O=A\2C B/C\\ , C=DE", r"/C=DE/O=A, B\/C\\/CN=Zoë 山/"] {
