@@ -28,6 +28,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+pub use crate::eth::{Uncounted, secrets};
 use crate::{failure::Failure, verbs::Verb};
 
 /// Threshold ECDSA: a key split among parties, any quorum of whom can sign.

@@ -12,9 +12,8 @@ use quorate_node::Payload;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::{
-    limits,
+    Uncounted, limits,
     rpc::{Fault, INTERNAL},
-    sending::Uncounted,
 };
 use crate::{
     failure::Failure,

@@ -20,6 +20,8 @@ pub const SIGNING: usize = 16;
 pub const QUEUE_TIME: Duration = Duration::from_secs(300);
 /// For each account, the sent transactions that are remembered.
 pub const UNCOUNTED: usize = 1024;
+/// How long after a send the upstream may deny knowing it, before it counts as dropped.
+pub const SPREAD_TIME: Duration = Duration::from_secs(60);
 
 /// The upstream calls under way at once. More wait, within `UPSTREAM_TIME`.
 pub const UPSTREAM_CALLS: usize = 32;

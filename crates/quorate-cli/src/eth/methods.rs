@@ -50,11 +50,11 @@ impl Signer {
             }
             "eth_signTransaction" => {
                 let (account, draft) = self.draft(params).await?;
-                Ok(to_json(&self.sign_transaction(&account, draft).await?))
+                Ok(to_json(&self.sign_transaction(&account, draft, allowance).await?))
             }
             "eth_sendTransaction" => {
                 let (account, draft) = self.draft(params).await?;
-                Ok(to_json(&self.send(self.upstream(method)?, &account, draft).await?))
+                Ok(to_json(&self.send(self.upstream(method)?, &account, draft, allowance).await?))
             }
             "net_version" if self.upstream.is_none() => Ok(to_json(&self.chain_id.to_string())),
             "web3_clientVersion" if self.upstream.is_none() => {

@@ -9,12 +9,14 @@ mod methods;
 mod rest;
 mod rpc;
 mod sending;
+mod uncounted;
 mod upstream;
 
 pub use accounts::Accounts;
 pub use hosts::Hosts;
 pub use http::serve;
-pub use upstream::Upstream;
+pub use uncounted::Uncounted;
+pub use upstream::{Upstream, secrets};
 
 /// What every request shares.
 pub struct Signer {

@@ -132,12 +132,19 @@ impl Call {
 
 impl Allowance {
     pub fn take(&self, outcome: Result<Json, Fault>) -> Result<Json, Fault> {
-        let len = match &outcome {
-            Ok(result) => result.get().len(),
-            Err(fault) => fault.message.len() + fault.data.as_ref().map_or(0, |it| it.get().len()),
-        };
+        let result = outcome.map_err(|fault| self.take_fault(fault))?;
+        self.spend(result.get().len()).map(|()| result)
+    }
+
+    /// The upstream's error, or a short one if there is no room for that.
+    pub fn take_fault(&self, fault: Fault) -> Fault {
+        let len = fault.message.len() + fault.data.as_ref().map_or(0, |it| it.get().len());
+        self.spend(len).err().unwrap_or(fault)
+    }
+
+    fn spend(&self, len: usize) -> Result<(), Fault> {
         match self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(len)) {
-            Ok(_) => outcome,
+            Ok(_) => Ok(()),
             Err(_) => Err(Fault::new(LIMIT_EXCEEDED, "the answers to this batch are too long")),
         }
     }

@@ -6,22 +6,22 @@
 //! A payment is signed once. Behind a load balancer, one node may take it, a second call its nonce too
 //! low, and a third not know its hash, so no answer makes another nonce safe.
 
-use std::collections::BTreeMap;
+use std::time::Instant;
 
 use alloy_consensus::SignableTransaction;
 use alloy_eips::eip2718::Encodable2718;
-use alloy_primitives::{Address, B256, Bytes, keccak256};
+use alloy_primitives::{B256, Bytes, keccak256};
 use quorate_node::Payload;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::{
-    Signer, Upstream,
+    Signer, Uncounted, Upstream,
     accounts::Account,
     draft::{Draft, Quantity},
     limits,
-    rpc::{Fault, LIMIT_EXCEEDED, UNAVAILABLE},
+    rpc::{Allowance, Fault, INTERNAL, LIMIT_EXCEEDED, UNAVAILABLE},
 };
 
 /// What Web3Signer takes when there is nobody to ask.
@@ -29,10 +29,6 @@ const DEFAULT_GAS: u64 = 90_000;
 
 /// For an upstream that has no opinion: one gwei.
 const DEFAULT_TIP: u128 = 1_000_000_000;
-
-/// The hashes, by nonce, of the latest transactions sent, which the upstream's count may lack.
-#[derive(Default)]
-pub struct Uncounted(BTreeMap<u64, B256>);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,12 +42,15 @@ impl Signer {
         &self,
         account: &Account,
         mut draft: Draft,
+        allowance: &Allowance,
     ) -> Result<Bytes, Fault> {
+        let charged = |fault| allowance.take_fault(fault);
         if let Some(upstream) = &self.upstream {
-            fill(upstream, &mut draft).await?;
+            fill(upstream, &mut draft).await.map_err(charged)?;
             if draft.nonce.is_none() {
                 let sent = turn(account).await?;
-                draft.nonce = Some(Quantity(sent.next(upstream, account.address).await?));
+                let nonce = next_nonce(upstream, account, &sent).await.map_err(charged)?;
+                draft.nonce = Some(Quantity(nonce));
             }
         } else {
             draft.gas.get_or_insert(Quantity(DEFAULT_GAS));
@@ -67,29 +66,32 @@ impl Signer {
         upstream: &Upstream,
         account: &Account,
         mut draft: Draft,
+        allowance: &Allowance,
     ) -> Result<B256, Fault> {
+        let charged = |fault| allowance.take_fault(fault);
         let mut sent = turn(account).await?;
-        fill(upstream, &mut draft).await?;
+        fill(upstream, &mut draft).await.map_err(charged)?;
         let nonce = match draft.nonce {
             Some(Quantity(nonce)) => nonce,
-            None => sent.next(upstream, account.address).await?,
+            None => next_nonce(upstream, account, &sent).await.map_err(charged)?,
         };
         draft.nonce = Some(Quantity(nonce));
         let raw = self.sign_draft(account, &draft).await?;
         let hash = keccak256(&raw);
         let answer = upstream.ask::<IgnoredAny>("eth_sendRawTransaction", json!([raw])).await;
         if let Some(fault) = answer.err().filter(|fault| !says(fault, IS_KNOWN)) {
-            let may_have_arrived = fault.code == UNAVAILABLE || says(&fault, IS_TAKEN);
             match knows(upstream, hash).await {
                 Some(true) => {}
-                Some(false) if !may_have_arrived => return Err(fault),
+                Some(false) if is_refusal(&fault) => return Err(charged(fault)),
                 _ => {
-                    let message = format!("{}; transaction {hash} may yet be mined", fault.message);
-                    return Err(Fault { message, ..fault });
+                    // The upstream's words may be cut, but never the hash.
+                    let (code, Fault { message, data, .. }) = (fault.code, charged(fault));
+                    let message = format!("{message}; transaction {hash} may yet be mined");
+                    return Err(Fault { code, message, data });
                 }
             }
         }
-        sent.note(nonce, hash);
+        sent.note(nonce, hash, Instant::now());
         Ok(hash)
     }
 
@@ -101,27 +103,14 @@ impl Signer {
     }
 }
 
-impl Uncounted {
-    /// The upstream's count covers what was sent elsewhere, and our record covers a count that lags.
-    async fn next(&self, upstream: &Upstream, address: Address) -> Result<u64, Fault> {
-        let count = upstream.ask("eth_getTransactionCount", json!([address, "pending"]));
-        let Quantity::<u64>(mut nonce) = count.await?;
-        while let Some(&hash) = self.0.get(&nonce).filter(|_| nonce < u64::MAX) {
-            // A transaction that was dropped leaves its nonce free, and all later ones wait for it.
-            if knows(upstream, hash).await == Some(false) {
-                break;
-            }
-            nonce += 1;
-        }
-        Ok(nonce)
-    }
-
-    fn note(&mut self, nonce: u64, hash: B256) {
-        self.0.insert(nonce, hash);
-        if self.0.len() > limits::UNCOUNTED {
-            self.0.pop_first();
-        }
-    }
+async fn next_nonce(
+    upstream: &Upstream,
+    account: &Account,
+    sent: &Uncounted,
+) -> Result<u64, Fault> {
+    let count = upstream.ask("eth_getTransactionCount", json!([account.address, "pending"]));
+    let Quantity(count) = count.await?;
+    Ok(sent.next(count, Instant::now(), |hash| knows(upstream, hash)).await)
 }
 
 async fn turn(account: &Account) -> Result<tokio::sync::MutexGuard<'_, Uncounted>, Fault> {
@@ -169,6 +158,26 @@ async fn knows(upstream: &Upstream, hash: B256) -> Option<bool> {
 // Nodes have no common codes for these.
 const IS_KNOWN: &[&str] = &["alreadyknown", "alreadyimported"];
 const IS_TAKEN: &[&str] = &["noncetoolow", "oldnonce", "replacement"];
+const IS_UNFIT: &[&str] = &[
+    "insufficientfunds",
+    "exceedsaccountbalance",
+    "underpriced",
+    "feetoolow",
+    "basefee",
+    "feecap",
+    "intrinsicgas",
+    "gaslimit",
+    "noncetoohigh",
+    "invalidsender",
+    "oversized",
+    "typenotsupported",
+];
+
+/// Whether a node has judged the transaction and turned it down. Any other error may come from a
+/// proxy that passed it on and then gave up waiting.
+fn is_refusal(fault: &Fault) -> bool {
+    !matches!(fault.code, UNAVAILABLE | INTERNAL) && says(fault, IS_UNFIT) && !says(fault, IS_TAKEN)
+}
 
 fn says(fault: &Fault, phrases: &[&str]) -> bool {
     let words = fault.message.to_ascii_lowercase().replace([' ', '_'], "");

@@ -81,12 +81,8 @@ impl Upstream {
             }
             _ => return Err(wrong()),
         };
-        let user = uri.authority().and_then(|it| it.as_str().rsplit_once('@')).map(|it| it.0);
-        let authorization = user.map(|user| {
-            let colon = if user.contains(':') { "" } else { ":" };
-            format!("Basic {}", Base64::encode_string(&unescape(&format!("{user}{colon}"))))
-        });
-        let secrets = secrets(&uri, user, authorization.as_deref());
+        let authorization = user(&uri).map(|user| format!("Basic {}", basic(user)));
+        let secrets = secrets(&uri);
         let (is_checked, calls) = (false.into(), Semaphore::new(limits::UPSTREAM_CALLS));
         Ok(Self { transport, uri, authorization, secrets, chain_id, is_checked, calls })
     }
@@ -189,17 +185,32 @@ impl Upstream {
     }
 }
 
+/// The `user:password` of a URL, still escaped.
+fn user(uri: &Uri) -> Option<&str> {
+    Some(uri.authority()?.as_str().rsplit_once('@')?.0)
+}
+
+/// The credentials of HTTP's Basic scheme.
+fn basic(user: &str) -> String {
+    let colon = if user.contains(':') { "" } else { ":" };
+    Base64::encode_string(&unescape(&format!("{user}{colon}")))
+}
+
 /// The parts of a URL that may be keys, in each form that the upstream could quote, longest first.
-fn secrets(uri: &Uri, user: Option<&str>, authorization: Option<&str>) -> Vec<String> {
+pub fn secrets(uri: &Uri) -> Vec<String> {
+    let (user, host) = (user(uri), uri.host().unwrap_or_default());
+    // Some providers put the key in the host's name, which servers quote in lower case.
+    let lowered = host.to_ascii_lowercase();
+    let hosts = [host, &lowered].into_iter().flat_map(|host| host.split('.').chain([host]));
     let parts = [user, Some(uri.path()), uri.query()].into_iter().flatten();
     let parts = parts.flat_map(|part| part.split(['/', '&', '=', ':']));
     let password = user.map(|user| user.split_once(':').map_or(user, |(_, password)| password));
-    let basic = authorization.map(|it| it.trim_start_matches("Basic ").trim_end_matches('='));
     let mut secrets: Vec<_> = parts
+        .chain(hosts)
         .filter(|part| part.len() >= SECRET_LEN)
         .chain(password.filter(|password| !password.is_empty()))
         .flat_map(|part| [part.to_owned(), String::from_utf8_lossy(&unescape(part)).into_owned()])
-        .chain(basic.map(String::from))
+        .chain(user.map(|user| basic(user).trim_end_matches('=').into()))
         .collect();
     secrets.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
     secrets.dedup();

@@ -1,4 +1,10 @@
-use std::{env, process, sync::Arc, time::Duration};
+use std::{
+    env, io,
+    net::{SocketAddr, ToSocketAddrs},
+    process,
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::net::TcpListener;
 
@@ -25,7 +31,8 @@ pub struct Serve {
     /// The only chain whose transactions are signed
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     chain_id: u64,
-    /// Where to listen; port 0 picks a free one. Whoever can connect can sign
+    /// Where to listen; port 0 picks a free one. Whoever can connect can sign, so any address but
+    /// loopback needs --allow-host
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9000")]
     listen: String,
     /// The Ethereum node that gets transactions and all other methods [default: $QUORATE_UPSTREAM]
@@ -51,6 +58,17 @@ impl Eth {
 
 impl Serve {
     fn run(self) -> Result<()> {
+        let cannot =
+            |cause: io::Error| Failure::new(format!("cannot listen on {}: {cause}", self.listen));
+        let addresses: Vec<_> = self.listen.to_socket_addrs().map_err(cannot)?.collect();
+        if let Some(open) = addresses.iter().find(|address| !is_loopback(address))
+            && self.allow_host.is_empty()
+        {
+            return Err(Failure::usage(format!(
+                "whoever can reach {open} could sign, with no password: listen on loopback, or \
+                 name the host that clients use with --allow-host"
+            )));
+        }
         let from_environment = env::var("QUORATE_UPSTREAM").ok().filter(|url| !url.is_empty());
         let upstream = self.upstream.or(from_environment);
         let upstream = upstream.map(|url| Upstream::new(&url, self.chain_id)).transpose()?;
@@ -62,10 +80,9 @@ impl Serve {
             if let Some(upstream) = &signer.upstream {
                 upstream.greet().await?;
             }
-            let cannot = |cause| Failure::new(format!("cannot listen on {}: {cause}", self.listen));
-            let listener = TcpListener::bind(&self.listen).await.map_err(cannot)?;
+            let listener = TcpListener::bind(&addresses[..]).await.map_err(cannot)?;
             let address = listener.local_addr().map_err(cannot)?;
-            if !address.ip().is_loopback() {
+            if !is_loopback(&address) {
                 note(format_args!("warning: whoever can reach {address} can sign"));
             }
             let (interrupted, url) = (interrupt::interrupted()?, format!("http://{address}"));
@@ -77,4 +94,8 @@ impl Serve {
         runtime.shutdown_timeout(Duration::from_secs(1));
         served
     }
+}
+
+fn is_loopback(address: &SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
 }

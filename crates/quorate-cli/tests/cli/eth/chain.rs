@@ -28,6 +28,8 @@ pub struct State {
     pub has_base_fee: bool,
     pub lookup: Lookup,
     pub next_send: Option<Mishap>,
+    /// A method that fails, and the length of its error's message.
+    pub long_error: Option<(&'static str, usize)>,
     pub methods: Vec<String>,
     pub last_head: String,
 }
@@ -44,6 +46,7 @@ pub enum Lookup {
 pub enum Mishap {
     Refuse(&'static str),
     AcceptButSay(&'static str),
+    AcceptButFail(i64, &'static str),
     AcceptAndHangUp,
     HangUp,
 }
@@ -89,15 +92,19 @@ fn converse(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
 }
 
 fn error(message: &str) -> Option<String> {
-    Some(
-        json!({ "id": 1, "error": { "code": -32000, "message": message, "data": [7] } })
-            .to_string(),
-    )
+    coded_error(-32000, message)
+}
+
+fn coded_error(code: i64, message: &str) -> Option<String> {
+    Some(json!({ "id": 1, "error": { "code": code, "message": message, "data": [7] } }).to_string())
 }
 
 impl State {
     fn answer(&mut self, method: &str, params: &Value) -> Option<String> {
         self.methods.push(method.into());
+        if let Some((_, len)) = self.long_error.filter(|(failing, _)| *failing == method) {
+            return error(&format!("intrinsic gas {}", "a".repeat(len)));
+        }
         let result = match method {
             "eth_chainId" => json!(format!("{:#x}", self.id)),
             "eth_estimateGas" => json!("0x5208"),
@@ -143,6 +150,7 @@ impl State {
         self.pool.insert(transaction.nonce(), Some(transaction));
         match mishap {
             Some(Mishap::AcceptButSay(words)) => error(words),
+            Some(Mishap::AcceptButFail(code, words)) => coded_error(code, words),
             Some(_) => None,
             None => Some(answer),
         }

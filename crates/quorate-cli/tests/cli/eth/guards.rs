@@ -130,6 +130,19 @@ fn it_does_not_start_with_arguments_that_cannot_work() {
     );
 }
 
+/// The share is missing, so that nothing is listened on whatever becomes of the address.
+#[test]
+fn an_address_beyond_loopback_needs_an_allowed_host() {
+    let sandbox = Sandbox::new();
+    let serve = |rest| format!("eth serve --chain-id 1 --share absent.share --listen {rest}");
+    for open in ["0.0.0.0:0", "[::]:0"] {
+        sandbox.refuses(&serve(open), 2, "--allow-host");
+    }
+    for allowed in ["127.0.0.2:0", "[::1]:0", "0.0.0.0:0 --allow-host signer.test"] {
+        sandbox.refuses(&serve(allowed), 1, "absent.share");
+    }
+}
+
 #[test]
 fn the_upstream_gets_no_signing_and_gives_away_no_secret() {
     let chain = Chain::start(1);
@@ -164,6 +177,7 @@ fn the_upstream_gets_no_signing_and_gives_away_no_secret() {
         server.refuses("test_hangUp", json!([]), -32002, "cannot be reached"),
         server.sandbox.text("eth.log"),
     ];
+    assert!(said[0].contains("host: [hidden]:"), "{said:?}");
     assert!(said[0].contains(r#""data":[7]"#) && !said.concat().contains("apikey"), "{said:?}");
 
     // What comes back after an outage may be another node.
@@ -186,4 +200,10 @@ fn no_form_of_the_upstreams_password_is_passed_on() {
         assert_eq!(*error, json!({ "code": -32000, "message": "bad [hidden]" }));
     }
     assert_eq!(server.call("test_quote", json!(["a/b"]))["error"]["data"], json!(["a/b"]));
+}
+
+#[test]
+fn a_long_label_of_the_upstreams_host_is_a_secret() {
+    let secrets = quorate_cli::secrets(&"https://ApiKey789.eth.test/v3".parse().unwrap());
+    assert_eq!(secrets, ["ApiKey789.eth.test", "apikey789.eth.test", "ApiKey789", "apikey789"]);
 }

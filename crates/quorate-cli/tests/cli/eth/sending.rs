@@ -1,8 +1,13 @@
 //! Fees and nonces, before an upstream that lags, refuses, forgets and hangs up.
 
-use std::thread;
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use alloy_consensus::Transaction;
+use alloy_primitives::B256;
+use quorate_cli::Uncounted;
 use serde_json::{Value, json};
 
 use super::{
@@ -63,7 +68,8 @@ fn no_failure_leaves_a_gap_or_pays_twice() {
     let expect = |count: u64| assert_eq!(chain.nonces(), Vec::from_iter(0..count));
     let befall = |mishap| chain.state().next_send = Some(mishap);
     befall(Mishap::Refuse("insufficient funds"));
-    server.refuses(SEND, payment.clone(), -32000, "insufficient funds");
+    let said = server.refuses(SEND, payment.clone(), -32000, "insufficient funds");
+    assert!(!said.contains("may yet be mined"), "{said}");
     befall(Mishap::HangUp);
     server.refuses(SEND, payment.clone(), -32002, "may yet be mined");
     server.ok("eth_signTransaction", payment.clone());
@@ -78,9 +84,11 @@ fn no_failure_leaves_a_gap_or_pays_twice() {
         expect(count);
     }
 
-    // The upstream drops a transaction.
+    // The upstream drops a transaction, and the client sends it again.
     chain.state().pool.remove(&1);
-    server.ok(SEND, payment.clone());
+    let mut again = payment.clone();
+    again[0]["nonce"] = "0x1".into();
+    server.ok(SEND, again);
     expect(3);
 
     // The account is used elsewhere: first in plain sight, then just after we asked.
@@ -116,4 +124,72 @@ fn a_payment_is_never_signed_again_with_another_nonce() {
         let hash = chain.state().pool.values().flatten().last().unwrap().tx_hash().to_string();
         assert!(said.contains(&hash), "{said}");
     }
+}
+
+#[test]
+fn only_a_nodes_verdict_is_a_certain_failure() {
+    let (chain, server, payment) = start();
+    chain.state().lookup = Lookup::Lags;
+    for (code, words) in [
+        (-32603, "internal error"),
+        (-32603, "node 2: insufficient funds"),
+        (-32000, "request timeout"),
+        (-32000, "context deadline exceeded"),
+        (-32000, "replacement transaction underpriced"),
+    ] {
+        chain.state().next_send = Some(Mishap::AcceptButFail(code, words));
+        let said = server.refuses(SEND, payment.clone(), code, words);
+        let hash = *chain.state().pool.values().flatten().last().unwrap().tx_hash();
+        assert!(said.contains(&format!("{hash} may yet be mined")), "{said}");
+    }
+}
+
+#[test]
+fn a_nonce_is_not_used_again_while_the_upstream_may_only_lag() {
+    let (chain, server, payment) = start();
+    chain.state().count = Some(0);
+    chain.state().lookup = Lookup::Lags;
+    server.ok(SEND, payment.clone());
+    server.ok(SEND, payment);
+    assert_eq!(chain.nonces(), [0, 1]);
+}
+
+#[tokio::test]
+async fn a_dropped_transactions_nonce_is_free_after_a_minute() {
+    let (start, mut sent) = (Instant::now(), Uncounted::default());
+    let at = |seconds| start + Duration::from_secs(seconds);
+    sent.note(4, B256::repeat_byte(4), at(0));
+    sent.note(5, B256::repeat_byte(5), at(30));
+    for (seconds, answers, nonce) in [
+        (59, [Some(false), Some(false)], 6),
+        (60, [Some(false), Some(true)], 4),
+        (89, [Some(true), Some(false)], 6),
+        (90, [Some(true), Some(false)], 5),
+        (90, [None, Some(true)], 6),
+    ] {
+        let knows = |hash: B256| async move { answers[usize::from(hash[0]) - 4] };
+        assert_eq!(sent.next(4, at(seconds), knows).await, nonce, "{seconds} s, {answers:?}");
+    }
+}
+
+#[test]
+fn the_upstreams_errors_count_towards_a_batchs_limit() {
+    let (chain, server, payment) = start();
+    let messages = |method: &str, failing| {
+        chain.state().long_error = Some((failing, 9 << 20));
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": payment });
+        let answers = server.post(&json!([call, call]).to_string());
+        let messages =
+            [0, 1].map(|at| answers[at]["error"]["message"].as_str().unwrap().to_owned());
+        let cut = messages.iter().filter(|it| it.len() < 200 && it.contains("are too long"));
+        assert_eq!(cut.count(), 1, "{method}, when {failing} fails");
+        messages
+    };
+    for method in ["eth_signTransaction", SEND] {
+        messages(method, "eth_estimateGas");
+        messages(method, "eth_getTransactionCount");
+    }
+    messages(SEND, "eth_sendRawTransaction");
+    chain.state().lookup = Lookup::Fails;
+    assert!(messages(SEND, "eth_sendRawTransaction").iter().all(|it| it.ends_with("yet be mined")));
 }

@@ -128,11 +128,13 @@ async function everything(signer, from) {
   assert.equal(await anvil.getTransactionCount(from), first + 100);
   assert.equal(await anvil.getBalance(BOB), ether("1") + 100n);
 
-  // The chain forgets a transaction, and its nonce is used again.
+  // The chain forgets a transaction, whose nonce stays taken for a minute unless a send names it.
   const snapshot = await anvil.send("evm_snapshot", []);
   await mined(await send({}), from);
   await anvil.send("evm_revert", [snapshot]);
+  await mined(await send({ nonce: ethers.toQuantity(first + 100) }), from);
   await mined(await send({}), from);
+  assert.equal(await anvil.getTransactionCount(from), first + 102);
 }
 
 async function limits(signer, from) {
