@@ -9,6 +9,9 @@ use crate::{
     error::Stored,
 };
 
+/// Entries are chained, so none can be migrated: a reader meets every version there has been.
+const VERSION: u32 = 1;
+
 const START: Id = Id([0; 32]);
 
 /// One entry of a node's audit log.
@@ -17,7 +20,7 @@ const START: Id = Id([0; 32]);
 pub struct AuditEntry {
     /// Its place, counted from 1.
     pub number: i64,
-    /// A JSON object with `number`, `time_ms`, `event` and `details`.
+    /// A JSON object with `version`, `number`, `time_ms`, `event` and `details`.
     pub json: String,
     /// The hash of the log up to here, in hex.
     pub hash: String,
@@ -28,8 +31,10 @@ impl Database {
     pub(super) fn record(&self, event: &str, details: Value) -> Result<(), Error> {
         let (last, head) = self.audit_head()?;
         let number = last + 1;
-        let entry =
-            json!({ "number": number, "time_ms": now_ms(), "event": event, "details": details });
+        let entry = json!({
+            "version": VERSION, "number": number, "time_ms": now_ms(),
+            "event": event, "details": details,
+        });
         let entry = entry.to_string();
         self.run("INSERT INTO audit VALUES (?, ?, ?)", (number, &entry, link(head, &entry).0))
             .map(drop)

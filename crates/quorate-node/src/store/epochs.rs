@@ -94,7 +94,7 @@ impl Database {
             let is_latest = self.run(sql, (epoch.name(), &epoch.rank.0))? == 1;
             Code::Conflict
                 .unless(is_latest, "this request, or a later one, is already endorsed")?;
-            self.record("endorsed", json!({ "key": epoch.name(), "epoch": epoch.id }))
+            self.record("endorsed", json!({ "key": epoch.name(), "certificate": epoch.id }))
         })
     }
 
@@ -168,7 +168,7 @@ impl Store {
             Code::Replayed.unless(!db.holds_share(epoch)?, "the request has been carried out")?;
             let row = (name, &epoch.rank.0, epoch.info.public_key().as_bytes(), sealed);
             db.run("INSERT INTO shares VALUES (?, ?, ?, ?)", row)?;
-            db.record("acknowledged", json!({ "key": name, "epoch": epoch.id }))
+            db.record("acknowledged", json!({ "key": name, "certificate": epoch.id }))
         })
     }
 
@@ -207,7 +207,7 @@ impl Store {
             let sql = "DELETE FROM shares WHERE name = ? AND rank < ?";
             let erased = if has_lost_share { 0 } else { db.run(sql, (name, rank))? };
             let details = json!({
-                "key": name, "epoch": epoch.id, "number": epoch.info.epoch(),
+                "key": name, "certificate": epoch.id, "epoch": epoch.info.epoch(),
                 "members": epoch.members, "request": epoch.order.hash, "shares_erased": erased,
             });
             db.record("certified", details)?;

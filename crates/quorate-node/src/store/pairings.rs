@@ -7,6 +7,8 @@ use super::{Database, Store, Survives};
 use crate::{Code, Error, Identity, api::Epoch};
 
 /// The keys that one pairing serves: an MtA at one level, or for class groups on one curve.
+///
+/// The text is a primary key and is bound into sealed rows, so it can never change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Suite(String);
 
@@ -46,7 +48,7 @@ impl Store {
         self.db.write(Survives::PowerLoss, || {
             let sql = "INSERT OR IGNORE INTO lockouts VALUES (?, ?)";
             if self.db.run(sql, (peer.0.0, reason))? == 1 {
-                self.db.record("locked out", json!({ "peer": peer, "reason": reason }))?;
+                self.db.record("locked_out", json!({ "peer": peer, "reason": reason }))?;
             }
             self.db.run("DELETE FROM pairings WHERE peer = ?", [peer.0.0])
         })?;
@@ -102,9 +104,31 @@ impl Store {
         self.db.write(Survives::PowerLoss, || {
             Code::Unavailable.unless(!self.db.is_locked_out(peer)?, "the peer is locked out")?;
             self.db.run("REPLACE INTO pairings VALUES (?, ?, ?)", row)?;
-            self.db.record("paired", json!({ "peer": peer, "suite": suite.0 }))
+            let (mta, level) = (pairing.key().scheme().name(), pairing.key().level().bits());
+            self.db.record("paired", json!({ "peer": peer, "mta": mta, "level": level }))
         })?;
         self.pairings.insert((suite.clone(), peer), pairing);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suites_keep_their_stored_names() {
+        let curves = [Curve::Secp256k1, Curve::P256, Curve::P384, Curve::P521];
+        let names = |mta| curves.map(|curve| Suite::new(mta, curve).0);
+        for (mta, name) in [
+            (Scheme::Jl, "jl"),
+            (Scheme::JlCompact, "jl-compact"),
+            (Scheme::JlCommitted, "jl-committed"),
+            (Scheme::Paillier, "paillier"),
+            (Scheme::Ot, "ot"),
+        ] {
+            assert_eq!(names(mta), [256, 256, 384, 521].map(|bits| format!("{name} {bits}")));
+        }
+        assert_eq!(names(Scheme::Cl), ["cl secp256k1", "cl p256", "cl p384", "cl p521"]);
     }
 }

@@ -66,7 +66,7 @@ impl Database {
                        occasions = occasions + (latest NOT BETWEEN ?3 + 1 AND ?2),
                        latest = iif(latest BETWEEN ?3 + 1 AND ?2, latest, ?2)";
             self.run(sql, (joined(peers), now_ms(), started_ms))?;
-            self.record("fell silent", json!({ "peers": peers }))
+            self.record("fell_silent", json!({ "peers": peers }))
         })
     }
 
