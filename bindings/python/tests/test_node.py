@@ -26,7 +26,8 @@ def test_the_life_of_a_key(client_file):
 
     assert client.refresh("life").info.epoch == 1
     assert client.reshare("life", None, 2, ["node3", "node1"]).members == ["node3", "node1"]
-    assert client.key("life").info.epoch == 2
+    assert client.reshare("life", None, 2).members == ["node3", "node1"]
+    assert client.key("life").info.epoch == 3
     judge(key.info.public_key, client.sign(key, "dkls23", [ITEM])[0])
     assert "life" in [key.name for key in client.list()]
 
@@ -77,6 +78,7 @@ def test_status_tells_of_each_node(client_file):
     assert list(status) == ["node1", "node2", "node3"]
     assert status["node1"].code == "unavailable"
     assert status["node2"].version == quorate.__version__
+    assert status["node2"].prepared_runs >= 0
     assert [peer.name for peer in status["node2"].peers] == ["node1", "node3"]
 
 

@@ -30,8 +30,18 @@ impl Size {
     /// The quorum, for a key on `members` nodes of `cluster`, or with none on all of them.
     pub fn quorum_in(&self, cluster: &Cluster, members: &[&str]) -> Result<usize> {
         let parties = if members.is_empty() { cluster.client.node_count() } else { members.len() };
+        self.quorum_among(parties)
+    }
+
+    /// The quorum, for a key on that many nodes.
+    pub fn quorum_among(&self, parties: usize) -> Result<usize> {
         Ok(Committee::new(self.quorum, parties).map_err(Failure::usage)?.quorum())
     }
+}
+
+/// The name of a cluster, a node or a key.
+pub fn name(text: &str) -> Result<String, quorate_node::Error> {
+    quorate_node::check_name(text).map(|()| text.into())
 }
 
 pub fn curves() -> impl TypedValueParser<Value = Curve> {

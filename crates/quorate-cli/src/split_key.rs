@@ -32,9 +32,11 @@ pub struct ManyKeys {
     quorum: Quorum,
     /// A client's file: serve its cluster's keys, in place of share files
     #[arg(long, value_name = "FILE", help_heading = "In a cluster")]
+    #[arg(conflicts_with = "keyring")]
     client: Option<PathBuf>,
     /// Serve only this key; may be repeated [default: every key that the client may see]
     #[arg(long = "name", value_name = "KEY", requires = "client", help_heading = "In a cluster")]
+    #[arg(value_parser = options::name)]
     names: Vec<String>,
 }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::{
     Code, Error, Identity,
     api::{Action, Order, Signed, check_name},
-    directory::read_text,
     ethereum::Spending,
+    files::read_text,
     identity::Purpose,
     limits,
     policy::{self, Rate, Rule},

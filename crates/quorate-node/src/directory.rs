@@ -2,17 +2,14 @@
 
 use std::{
     fs::{self, File},
-    io::{Read, Write},
     path::{Path, PathBuf},
 };
-
-use zeroize::Zeroizing;
 
 use crate::{
     Approval, AuditEntry, Code, Error, Identity, Secret, Standing,
     api::check_name,
     config::Config,
-    identity::random,
+    files::{check_absent, publish, write_new},
     store::{Database, Store},
 };
 
@@ -34,7 +31,8 @@ impl Directory {
         self.0.join("node.toml")
     }
 
-    /// Where the nodes of a [`loopback_cluster`](crate::loopback_cluster) keep their key files.
+    /// Where the `quorate` command looks for a key file, and `loopback_cluster` puts one.
+    #[doc(hidden)]
     pub fn key_file_path(&self) -> PathBuf {
         self.0.join("store.key")
     }
@@ -55,14 +53,14 @@ impl Directory {
         self.database()?.approvals()
     }
 
-    /// Lets the waiting request with this [`id`](Approval::id) go ahead.
-    pub fn approve(&self, id: &str) -> Result<(), Error> {
-        self.database()?.decide(id.parse()?, true)
+    /// Lets the waiting request with this [hash](Approval::request) go ahead.
+    pub fn approve(&self, request: &str) -> Result<(), Error> {
+        self.database()?.decide(request.parse()?, true)
     }
 
-    /// Refuses the waiting request with this [`id`](Approval::id).
-    pub fn deny(&self, id: &str) -> Result<(), Error> {
-        self.database()?.decide(id.parse()?, false)
+    /// Refuses the waiting request with this [hash](Approval::request).
+    pub fn deny(&self, request: &str) -> Result<(), Error> {
+        self.database()?.decide(request.parse()?, false)
     }
 
     /// Lifts the lock-out of the peer with this name, and clears its count of silences. Returns what
@@ -101,6 +99,7 @@ impl Directory {
     }
 
     /// Fails if a node is running here.
+    #[doc(hidden)]
     pub fn check_is_free(&self) -> Result<(), Error> {
         self.claim().map(drop)
     }
@@ -128,51 +127,4 @@ impl Directory {
     fn database(&self) -> Result<Database, Error> {
         Database::open(&self.store_path())
     }
-}
-
-/// Reads a text of at most `limit` bytes. A short one leaves no copy behind.
-pub(crate) fn read_text(path: &Path, limit: usize) -> Result<Zeroizing<String>, Error> {
-    let mut text = Zeroizing::new(String::with_capacity(4096));
-    let read = File::open(path).and_then(|it| it.take(limit as u64 + 1).read_to_string(&mut text));
-    let problem = format!("{}: it is longer than {limit} bytes", path.display());
-    Code::Invalid.unless(read.map_err(Error::file(path))? <= limit, problem).map(|()| text)
-}
-
-/// Writes a file that does not exist yet, for its owner alone.
-pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut file = options.write(true).create_new(true).open(path).map_err(Error::file(path))?;
-    file.write_all(bytes).and_then(|()| file.sync_all()).map_err(Error::file(path))?;
-    sync_entry(path)
-}
-
-/// Has `make` write a draft, which becomes `path` only once it is whole.
-pub(crate) fn publish<T>(
-    path: &Path,
-    make: impl FnOnce(&Path) -> Result<T, Error>,
-) -> Result<T, Error> {
-    check_absent(path)?;
-    let draft = path.with_added_extension(format!("{}.draft", hex::encode(random::<4>())));
-    let made = make(&draft).and_then(|made| {
-        let moved = File::open(&draft).and_then(|file| file.sync_all());
-        moved.and_then(|()| fs::rename(&draft, path)).map_err(Error::file(path))?;
-        sync_entry(path).map(|()| made)
-    });
-    made.inspect_err(|_| _ = fs::remove_file(&draft))
-}
-
-fn check_absent(path: &Path) -> Result<(), Error> {
-    Code::Conflict.unless(!path.exists(), format!("{} already exists", path.display()))
-}
-
-/// Makes a new file's name as durable as its content.
-fn sync_entry(path: &Path) -> Result<(), Error> {
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
-    let parent = parent.unwrap_or(Path::new("."));
-    if cfg!(unix) {
-        File::open(parent).and_then(|parent| parent.sync_all()).map_err(Error::file(parent))?;
-    }
-    Ok(())
 }

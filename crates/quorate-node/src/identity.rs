@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use crate::{
     Code, Error,
     api::{Hex, Id},
-    directory::{read_text, write_new},
+    files::{read_text, write_new},
 };
 
 const FILE_PREFIX: &str = "quorate-identity-1:";

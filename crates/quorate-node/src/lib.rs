@@ -18,6 +18,9 @@
 //! ```
 //!
 //! An operator works on a node's [`Directory`], whether or not the node is running.
+//!
+//! Some types implement traits of `utoipa`, from which the node makes its OpenAPI document. Those
+//! implementations are not stable, and neither are hidden items.
 
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used))]
@@ -28,7 +31,9 @@ mod config;
 mod directory;
 mod error;
 mod ethereum;
+mod files;
 #[cfg(fuzzing)]
+#[doc(hidden)]
 pub mod fuzzing;
 mod identity;
 mod limits;
@@ -40,6 +45,8 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
+pub use api::check_name;
 pub use api::{Item, NodeStatus, Payload, PeerStatus, Straggler};
 pub use client::{Client, Key};
 pub use directory::Directory;

@@ -12,6 +12,7 @@ const PORTS: Range<u16> = 10_000..32_000;
 /// that may do everything. Returns the text of that client's file, which belongs in `dir`.
 ///
 /// Each store's key file lies beside it, so this protects nothing.
+#[doc(hidden)]
 pub fn loopback_cluster(dir: &Path, nodes: usize) -> Result<String, Error> {
     let problem = format!("a cluster has 2 to {} nodes, not {nodes}", limits::NODES);
     Code::Invalid.unless((2..=limits::NODES).contains(&nodes), problem)?;

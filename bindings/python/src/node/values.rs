@@ -110,7 +110,7 @@ impl Key {
 pub struct NodeStatus {
     version: String,
     keys: u32,
-    prepared: usize,
+    prepared_runs: usize,
     awaiting_approval: u32,
     setting_up: bool,
     peers: Vec<PeerStatus>,
@@ -142,7 +142,7 @@ impl NodeStatus {
         Self {
             version: status.version,
             keys: status.keys,
-            prepared: status.prepared,
+            prepared_runs: status.prepared_runs,
             awaiting_approval: status.awaiting_approval,
             setting_up: status.setting_up,
             peers: peers.collect(),

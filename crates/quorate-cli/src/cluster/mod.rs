@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     failure::{Failure, Result},
-    progress,
+    options, progress,
     report::{Report, note},
 };
 
@@ -22,10 +22,10 @@ use crate::{
 #[command(next_help_heading = "In a cluster")]
 pub struct Remote {
     /// A client's file: send this to its cluster, in place of working on share files
-    #[arg(long, value_name = "FILE", requires = "name")]
+    #[arg(long, value_name = "FILE", requires = "name", conflicts_with = "keyring")]
     client: Option<PathBuf>,
     /// The key's name in the cluster
-    #[arg(long, value_name = "KEY", requires = "client")]
+    #[arg(long, value_name = "KEY", requires = "client", value_parser = options::name)]
     name: Option<String>,
 }
 
@@ -33,7 +33,8 @@ pub struct Remote {
 #[derive(clap::Args)]
 #[command(next_help_heading = "In a cluster")]
 pub struct Members {
-    /// A node that is to hold a share; repeat this for each [default: every node in the file]
+    /// A node that is to hold a share; repeat this for each [default: for a new key, every node in
+    /// the file; in a reshare, the key's present members]
     #[arg(long = "member", value_name = "NODE", requires = "client")]
     members: Vec<String>,
 }

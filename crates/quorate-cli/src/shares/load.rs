@@ -59,7 +59,7 @@ pub struct Keyring {
     #[command(flatten)]
     pub passphrase: Passphrase,
     /// An age identity file that opens the shares; may be repeated
-    #[arg(long, value_name = "FILE", help_heading = "Share encryption")]
+    #[arg(long, value_name = "FILE", group = "keyring", help_heading = "Share encryption")]
     identity: Vec<PathBuf>,
     #[arg(skip)]
     identities: RefCell<Identities>,

@@ -20,7 +20,9 @@ use crate::{
 const VARIABLE: &str = "QUORATE_PASSPHRASE";
 const MAX_FILE_LEN: usize = 4 << 10;
 
+// The group is every option that locks or opens shares, none of which `--client` has a use for.
 #[derive(clap::Args)]
+#[group(id = "keyring")]
 pub struct Passphrase {
     /// A file whose one line is the shares' passphrase [default: QUORATE_PASSPHRASE, or a prompt]
     #[arg(long, value_name = "FILE", help_heading = "Share encryption")]
@@ -31,7 +33,7 @@ pub struct Passphrase {
 }
 
 impl Passphrase {
-    pub(super) fn file(&self) -> Option<&Path> {
+    pub fn file(&self) -> Option<&Path> {
         self.passphrase_file.as_deref()
     }
 

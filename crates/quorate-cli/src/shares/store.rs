@@ -35,6 +35,7 @@ pub struct Destination {
     /// The cost of trying a passphrase, as scrypt's log2 N: 18 takes 256 MiB, and each step doubles it
     #[arg(long, value_name = "10..20", default_value_t = 18, help_heading = "Share encryption")]
     #[arg(value_parser = clap::value_parser!(u8).range(10..=i64::from(MAX_WORK_FACTOR)))]
+    #[arg(conflicts_with_all = ["recipient", "unencrypted", "client"])]
     work_factor: u8,
 }
 

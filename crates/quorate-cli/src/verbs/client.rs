@@ -1,7 +1,10 @@
 use std::path::PathBuf;
 
+use quorate_node::Identity;
+
 use crate::{
     failure::Result,
+    options,
     report::{Report, note},
 };
 
@@ -16,14 +19,19 @@ pub enum Client {
         dir: PathBuf,
         /// The cluster's name
         #[arg(long, value_name = "NAME", default_value = super::node::DEFAULT_CLUSTER)]
+        #[arg(value_parser = options::name)]
         cluster: String,
+        /// An administrator whose keys this client is to believe in; repeat this for each [default:
+        /// this client itself]
+        #[arg(long = "admin", value_name = "IDENTITY")]
+        admins: Vec<Identity>,
     },
 }
 
 impl Client {
     pub fn run(self) -> Result<Report> {
-        let Self::Init { dir, cluster } = self;
-        let identity = quorate_node::Client::init(&dir, &cluster)?.to_string();
+        let Self::Init { dir, cluster, admins } = self;
+        let identity = quorate_node::Client::init(&dir, &cluster, &admins)?.to_string();
         let file = dir.join("client.toml").display().to_string();
         note(format_args!("Add the nodes to {file}, and this identity to each node's node.toml."));
         Ok(Report::default().with("identity", identity).with("client", file))

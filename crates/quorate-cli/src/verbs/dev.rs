@@ -18,6 +18,8 @@ pub struct Dev {
     #[arg(long, value_name = "N", default_value_t = 3)]
     #[arg(value_parser = clap::value_parser!(u8).range(2..=32))]
     parties: u8,
+    #[arg(from_global)]
+    json: bool,
 }
 
 impl Dev {
@@ -26,6 +28,7 @@ impl Dev {
         let mut interrupted = Box::pin(runtime.block_on(async { interrupt::interrupted() })?);
         let mut processes = Processes::start(&self.dir, self.parties.into())?;
         let file = processes.client_file.display().to_string();
+        Report::default().with("client", file.as_str()).shown_as("").print(self.json)?;
         note(format_args!(
             "{} nodes are ready. They protect nothing: every share is on this machine. Try:\n  \
              quorate keygen --client {file} --name first --quorum 2",
@@ -41,6 +44,6 @@ impl Dev {
                 note(format_args!("{name} has ended ({status}). To start it again: {again}"));
             }
         }
-        Ok(Report::default().with("client", file).shown_as(""))
+        Ok(Report::default())
     }
 }

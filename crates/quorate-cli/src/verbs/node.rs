@@ -8,14 +8,15 @@ use std::{
 };
 
 use age::secrecy::ExposeSecret;
-use quorate_node::{Directory, Secret};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use quorate_node::{Approval, AuditEntry, Directory, Secret};
 use serde_json::json;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::{
     cluster,
     failure::{Failure, Result},
-    interrupt,
+    interrupt, options,
     report::{Report, note},
     shares::Passphrase,
 };
@@ -33,6 +34,7 @@ pub enum Node {
         place: Place,
         /// The cluster's name, the same on every node and client
         #[arg(long, value_name = "NAME", default_value = DEFAULT_CLUSTER)]
+        #[arg(value_parser = options::name)]
         cluster: String,
         /// This node's name [default: that of DIR]
         #[arg(long, value_name = "NAME")]
@@ -45,8 +47,8 @@ pub enum Node {
     Run {
         #[command(flatten)]
         place: Place,
-        /// The least important events to log: error, warn, info or debug
-        #[arg(long, value_name = "LEVEL", default_value = "info")]
+        /// The least important events to log
+        #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = log_levels())]
         log_level: LevelFilter,
         /// Also stop when standard input closes, so that `dev` leaves no node behind
         #[arg(long, hide = true)]
@@ -60,9 +62,10 @@ pub enum Node {
         #[command(flatten)]
         place: Place,
         /// The request, as listed
-        id: Option<String>,
+        #[arg(value_parser = hash)]
+        request: Option<String>,
         /// Refuse it
-        #[arg(long, requires = "id")]
+        #[arg(long, requires = "request")]
         deny: bool,
     },
     /// Lift a peer's lock-out, and clear its count of silences
@@ -97,11 +100,13 @@ pub enum Node {
         #[command(flatten)]
         place: Place,
         /// A head that was noted earlier, which the log must still contain
-        #[arg(long, value_name = "HASH")]
+        #[arg(long, value_name = "HASH", value_parser = hash)]
         head: Option<String>,
-        /// First print every entry, as a JSON line
+        /// Print every entry as a line of JSON, and the head on standard error
         #[arg(long)]
         print: bool,
+        #[arg(from_global)]
+        json: bool,
     },
 }
 
@@ -132,6 +137,12 @@ impl Place {
 impl Unlock {
     fn secret(&self, directory: &Directory, is_new: bool) -> Result<Secret> {
         let beside = Some(directory.key_file_path()).filter(|path| path.exists());
+        if let (Some(path), Some(_)) = (&beside, self.passphrase.file()) {
+            return Err(Failure::usage(format!(
+                "--passphrase-file cannot be used while the key file {} exists",
+                path.display()
+            )));
+        }
         Ok(match self.key_file.clone().or(beside) {
             Some(path) if is_new && !path.exists() => {
                 let secret = Secret::create_key_file(&path)?;
@@ -152,6 +163,7 @@ impl Node {
                 let directory = place.directory();
                 let name = name.or_else(|| Some(place.dir.file_name()?.to_str()?.into()));
                 let name = name.ok_or(Failure::usage("the node needs a --name"))?;
+                let name = options::name(&name).map_err(Failure::usage)?;
                 // The key file may be meant to go inside it.
                 directory.create()?;
                 let identity =
@@ -165,13 +177,13 @@ impl Node {
                 let secret = unlock.secret(&place.directory(), false)?;
                 let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
                 logs.with_max_level(log_level).with_writer(io::stderr).init();
-                serve(&place, secret, until_input_ends).map(|()| report.shown_as(""))
+                serve(&place, secret, until_input_ends).map(|()| report)
             }
-            Self::Approve { place, id: None, .. } => approvals(&place.directory()),
-            Self::Approve { place, id: Some(id), deny } => {
+            Self::Approve { place, request: None, .. } => approvals(&place.directory()),
+            Self::Approve { place, request: Some(request), deny } => {
                 let directory = place.directory();
-                if deny { directory.deny(&id) } else { directory.approve(&id) }?;
-                Ok(report.with("id", id).with("approved", !deny))
+                if deny { directory.deny(&request) } else { directory.approve(&request) }?;
+                Ok(report.with("request", request).with("approved", !deny))
             }
             Self::Unlock { place, peer } => {
                 let lifted = place.directory().unlock(&peer)?;
@@ -186,13 +198,12 @@ impl Node {
                 place.directory().restore(&from)?;
                 Ok(report.with("dir", place.dir.display().to_string()))
             }
-            Self::Audit { place, head, print } => {
-                let show = |entry: &quorate_node::AuditEntry| {
-                    // The report after these says if standard output is closed.
-                    _ = print.then(|| writeln!(io::stdout(), "{}", entry.json));
-                };
-                let last = place.directory().verify_audit(head.as_deref(), show)?;
-                Ok(report.with("entries", last.number).with("head", last.hash))
+            // The parser would miss a --json that comes before the verb.
+            Self::Audit { print: true, json: true, .. } => Err(Failure::usage(
+                "--print cannot be used with --json: it prints a line of JSON for each entry",
+            )),
+            Self::Audit { place, head, print, .. } => {
+                audit(&place.directory(), head.as_deref(), print)
             }
         }
     }
@@ -223,16 +234,43 @@ fn serve(place: &Place, secret: Secret, until_input_ends: bool) -> Result<()> {
 
 fn approvals(directory: &Directory) -> Result<Report> {
     let (mut waiting, mut text) = (Vec::new(), String::new());
-    for quorate_node::Approval { id, client, description, expires_ms, .. } in
-        directory.approvals()?
-    {
-        text += &format!("{id}\n  {client} asks: {description}\n");
+    for Approval { request, client, description, expires_ms, .. } in directory.approvals()? {
+        text += &format!("{request}\n  {client} asks: {description}\n");
         waiting.push(json!({
-            "id": id, "client": client, "description": description, "expires_ms": expires_ms,
+            "request": request, "client": client,
+            "description": description, "expires_ms": expires_ms,
         }));
     }
     if waiting.is_empty() {
         note("No request awaits approval.");
     }
     Ok(Report::default().with("waiting", waiting).shown_as(text))
+}
+
+fn audit(directory: &Directory, head: Option<&str>, print: bool) -> Result<Report> {
+    let mut written = Ok(());
+    let show = |entry: &AuditEntry| {
+        if print && written.is_ok() {
+            written = writeln!(io::stdout(), "{}", entry.json);
+        }
+    };
+    let last = directory.verify_audit(head, show)?;
+    written.map_err(|cause| Failure::new(format!("cannot write the result: {cause}")))?;
+    let report = Report::default().with("entries", last.number).with("head", last.hash);
+    if print {
+        report.note();
+        return Ok(Report::default());
+    }
+    Ok(report)
+}
+
+fn log_levels() -> impl TypedValueParser<Value = LevelFilter> {
+    PossibleValuesParser::new(["error", "warn", "info", "debug"]).try_map(|name| name.parse())
+}
+
+/// The hash of a request or of the audit log.
+fn hash(text: &str) -> Result<String, &'static str> {
+    let mut bytes = [0; 32];
+    hex::decode_to_slice(text, &mut bytes).map_err(|_| "a hash is 64 hex digits")?;
+    Ok(hex::encode(bytes))
 }

@@ -33,7 +33,10 @@ impl Reshare {
     pub fn run(self) -> Result<Report> {
         if let Some((cluster, name)) = self.remote.open()? {
             let members = self.members.names();
-            let quorum = self.size.quorum_in(&cluster, &members)?;
+            let quorum = self.size.quorum_among(match members.len() {
+                0 => cluster.key(name)?.members().len(),
+                named => named,
+            })?;
             self.mta.into_iter().for_each(options::warn_about);
             return cluster.deal(cluster.client.reshare(name, self.mta, quorum, &members));
         }

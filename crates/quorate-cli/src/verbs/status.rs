@@ -24,9 +24,9 @@ impl Status {
             match status {
                 Ok(status) => {
                     is_healthy &= status.peers.iter().all(|it| it.connected && !it.locked_out);
-                    let NodeStatus { version, keys, prepared, .. } = &status;
+                    let NodeStatus { version, keys, prepared_runs, .. } = &status;
                     text += &format!(
-                        "{name}: up, version {version}, keys {keys}, prepared runs {prepared}\n"
+                        "{name}: up, version {version}, keys {keys}, prepared runs {prepared_runs}\n"
                     );
                     text.extend(
                         remarks(&cluster.client, &status).iter().map(|it| format!("  {it}\n")),

@@ -7,11 +7,12 @@ use quorate::ShareFile;
 
 use crate::sandbox::{Run, Sandbox, shares};
 
-const KEYGEN: &str = "keygen --quorum 2 --parties 2 --mta ot --work-factor 10 --out key";
+const KEYGEN: &str = "keygen --quorum 2 --parties 2 --mta ot --out key";
+const CHEAP_KEYGEN: &str = "keygen --quorum 2 --parties 2 --mta ot --work-factor 10 --out key";
 
 fn locked() -> Sandbox {
     let sandbox = Sandbox::new();
-    let made = sandbox.command(KEYGEN).env("QUORATE_PASSPHRASE", " café horse ").outcome();
+    let made = sandbox.command(CHEAP_KEYGEN).env("QUORATE_PASSPHRASE", " café horse ").outcome();
     assert!(made.status == Some(0) && made.stderr.contains("white space"), "{made:?}");
     sandbox.write("passphrase", " café horse ");
     sandbox
@@ -77,14 +78,38 @@ fn shares_are_never_plain_by_accident() {
 }
 
 #[test]
+fn a_protection_that_would_have_no_effect_is_refused() {
+    let sandbox = Sandbox::new();
+    let refuses = |line: String| sandbox.refuses(&line, 2, "cannot be used with");
+    let recipient = identity(&sandbox, "alice").to_public();
+    refuses(format!("{CHEAP_KEYGEN} --unencrypted"));
+    refuses(format!("{CHEAP_KEYGEN} --recipient {recipient}"));
+
+    let key = "--client client.toml --name k";
+    for verb in ["keygen --quorum 2", "import message --quorum 2", "refresh", "reshare --quorum 2"]
+    {
+        refuses(format!("{verb} {key} --work-factor 10"));
+        refuses(format!("{verb} {key} --passphrase-file message"));
+    }
+    for verb in ["export --out whole.pem --yes", "sign message", "pubkey", "ssh-agent"] {
+        refuses(format!("{verb} {key} --passphrase-file message"));
+        refuses(format!("{verb} {key} --identity alice"));
+    }
+
+    // Shares may each be protected in their own way.
+    sandbox.ok(&format!("{KEYGEN} --recipient {recipient}"));
+    sandbox.ok("inspect key/1.share --identity alice --passphrase-file message");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_terminal_is_asked_for_the_passphrase() {
     let sandbox = Sandbox::new();
     let typing = |keys: &str, line: &str| {
         sandbox.shell(&format!("printf '{keys}' | script -qe /dev/null -c '\"$QUORATE\" {line}'"))
     };
-    assert!(typing("one\\ntwo\\n", KEYGEN).stdout.contains("the two passphrases differ"));
-    typing("one\\none\\n", KEYGEN).ok();
+    assert!(typing("one\\ntwo\\n", CHEAP_KEYGEN).stdout.contains("the two passphrases differ"));
+    typing("one\\none\\n", CHEAP_KEYGEN).ok();
     let screen = typing("one\\n", &format!("sign {} message", shares("key", &[1, 2]))).ok();
     assert_eq!(screen.matches("Passphrase for").count(), 1, "{screen}");
 }

@@ -33,7 +33,7 @@ pub struct NodeStatus {
     /// The keys of which it stores a share.
     pub keys: u32,
     /// The prepared runs that are ready for requests sent to it.
-    pub prepared: usize,
+    pub prepared_runs: usize,
     /// The requests that wait for its operator.
     pub awaiting_approval: u32,
     /// Whether it is searching for primes or setting up a pairing.

@@ -17,7 +17,7 @@ pub(crate) struct Certificate {
     pub(crate) request: Signed,
     /// The library's `KeyInfo`: public key, chain code, public shares and the run's hash.
     pub(crate) key: Hex,
-    /// Each member's signature on the epoch's id, party 1 first.
+    /// Each member's signature on the certificate's id, party 1 first.
     pub(crate) acknowledgements: Vec<Hex>,
     /// The same from a quorum of the parent epoch, if there is one.
     pub(crate) endorsements: Vec<Endorsement>,

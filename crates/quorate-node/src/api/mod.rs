@@ -14,6 +14,7 @@ pub(crate) use encoding::{Hex, Id, now_ms, text};
 pub(crate) use envelope::{Recipient, seal};
 pub(crate) use payload::Content;
 pub use payload::{Item, Payload};
+pub use request::check_name;
 pub(crate) use request::{
-    Action, Call, Create, Export, Handover, Import, Order, Request, Sign, Signed, check_name,
+    Action, Call, Create, Export, Handover, Import, Order, Request, Sign, Signed,
 };

@@ -119,7 +119,7 @@ pub(crate) struct Import {
 pub(crate) struct Handover {
     pub(crate) name: String,
     pub(crate) public_key: Hex,
-    /// The epoch to replace.
+    /// The id of the certificate of the epoch to replace.
     pub(crate) parent: Id,
     #[serde(with = "text")]
     #[schema(value_type = String)]
@@ -302,7 +302,7 @@ impl Order {
 }
 
 /// Names of keys, nodes, clients and clusters end up in logs, paths and terminals.
-pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+pub fn check_name(name: &str) -> Result<(), Error> {
     let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b));
     let most = limits::NAME_LEN;
     Code::Invalid.unless(

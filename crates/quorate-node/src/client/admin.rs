@@ -53,8 +53,8 @@ impl Client {
         self.deal(Action::Refresh(handover), Some(key), Vec::new()).await
     }
 
-    /// Hands a key to `members`, as for [`create`](Self::create). Of its old members, a quorum will
-    /// do.
+    /// Hands a key to `members`, which are nodes' names. With none, it keeps the members that it
+    /// has. Of its old members, a quorum will do.
     pub async fn reshare(
         &self,
         name: &str,
@@ -63,7 +63,8 @@ impl Client {
         members: &[&str],
     ) -> Result<Key, Error> {
         let key = self.key(name).await?;
-        let handover = key.handover(mta, quorum, self.pins(members)?);
+        let members = if members.is_empty() { key.members().to_vec() } else { self.pins(members)? };
+        let handover = key.handover(mta, quorum, members);
         self.deal(Action::Reshare(handover), Some(key), Vec::new()).await
     }
 

@@ -28,7 +28,7 @@ use tokio::{
 use crate::{
     Code, Directory, Error, Identity, IdentityKey, Item, NodeStatus,
     api::{Action, Call, Order, Outcome, Request, Sign, Signed, check_name},
-    directory::write_new,
+    files::write_new,
     identity::Purpose,
     limits,
 };
@@ -54,11 +54,16 @@ pub struct Client {
 impl Client {
     /// Makes a client's identity in `dir/client.key`, and a commented `dir/client.toml` that lists no
     /// nodes yet. It overwrites nothing.
-    pub fn init(dir: &Path, cluster: &str) -> Result<Identity, Error> {
+    ///
+    /// The file lists `admins` as the administrators, or with none this client itself.
+    pub fn init(dir: &Path, cluster: &str, admins: &[Identity]) -> Result<Identity, Error> {
         check_name(cluster)?;
         Directory::new(dir).create()?;
         let identity = IdentityKey::create(&dir.join("client.key"))?.identity();
         let text = include_str!("client.toml").replace("{cluster}", cluster);
+        let admins = if admins.is_empty() { &[identity] } else { admins };
+        let admins: Vec<_> = admins.iter().map(|admin| format!("\"{admin}\"")).collect();
+        let text = text.replace("{admins}", &admins.join(", "));
         let text = text.replace("{identity}", &identity.to_string());
         write_new(&dir.join("client.toml"), text.as_bytes()).map(|()| identity)
     }

@@ -157,7 +157,7 @@ impl Samples {
         let status = NodeStatus {
             version: "0.1.0".into(),
             keys: 1,
-            prepared: 16,
+            prepared_runs: 16,
             awaiting_approval: 0,
             setting_up: false,
             peers: vec![PeerStatus {

@@ -52,7 +52,7 @@ impl Core {
 
         for (name, help, value) in [
             ("keys", "Keys of which it stores a share", status.keys.into()),
-            ("prepared_runs", "Prepared runs ready for requests", status.prepared as i64),
+            ("prepared_runs", "Prepared runs ready for requests", status.prepared_runs as i64),
             ("awaiting_approval", "Requests that await approval", status.awaiting_approval.into()),
             ("stragglers", "Unconfirmed epochs, up to 100", status.stragglers.len() as i64),
         ] {

@@ -85,7 +85,7 @@ impl Core {
             Ok(NodeStatus {
                 version: env!("CARGO_PKG_VERSION").into(),
                 keys: store.db.count_keys()?,
-                prepared: core.pool.tickets(),
+                prepared_runs: core.pool.tickets(),
                 awaiting_approval: store.db.approvals()?.len() as u32,
                 setting_up: core.workshop.is_busy(),
                 peers: core.config.peers.iter().map(|known| peer(known.identity)).collect(),

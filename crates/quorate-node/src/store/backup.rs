@@ -8,7 +8,7 @@ use super::{Database, Survives};
 use crate::{
     Code, Error,
     api::now_ms,
-    directory::{publish, write_new},
+    files::{publish, write_new},
 };
 
 impl Database {
@@ -26,7 +26,7 @@ impl Database {
             )?;
             copy.set("backed_up", now_ms())
         })?;
-        self.write(Survives::PowerLoss, || self.record("backed up", json!({})))
+        self.write(Survives::PowerLoss, || self.record("backed_up", json!({})))
     }
 
     /// Makes a new store of a backup.

@@ -22,7 +22,7 @@ use vault::Vault;
 use zeroize::Zeroizing;
 
 use crate::{
-    Code, Error, Identity, IdentityKey, directory::write_new, error::Stored, identity::random,
+    Code, Error, Identity, IdentityKey, error::Stored, files::write_new, identity::random,
 };
 
 /// A store's `user_version` is the number of these that it has been through. Only ever add to them.

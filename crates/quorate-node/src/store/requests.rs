@@ -19,7 +19,7 @@ const LAPSED_SPENDING_MS: i64 = 35 * 24 * 3_600_000;
 #[non_exhaustive]
 pub struct Approval {
     /// The request's hash, in hex.
-    pub id: String,
+    pub request: String,
     /// The client's name.
     pub client: String,
     /// What it asks for.
@@ -58,8 +58,11 @@ impl Database {
             }
             let sql = "INSERT INTO requests (client, id, hash, expires) VALUES (?, ?, ?, ?)";
             self.run(sql, (client, request.id.0, order.hash.0, request.expires_ms))?;
-            let asks = describe(order.action(), false)?;
-            let details = json!({ "request": order.hash, "client": grant.client, "asks": asks });
+            let action = order.action();
+            let details = json!({
+                "request": order.hash, "client": grant.client, "identity": order.client(),
+                "verb": action.verb(), "key": action.name(), "asks": describe(action, false)?,
+            });
             self.record("admitted", details).map(|()| None)
         })
     }
@@ -134,8 +137,8 @@ impl Database {
         let sql = "SELECT hash, client, description, expires FROM approvals
                    WHERE approved IS NULL AND expires > ? ORDER BY rowid";
         self.rows(sql, [now_ms()], |row| {
-            let (id, client) = (Id(row.get(0)?).to_string(), row.get(1)?);
-            Ok(Approval { id, client, description: row.get(2)?, expires_ms: row.get(3)? })
+            let (request, client) = (Id(row.get(0)?).to_string(), row.get(1)?);
+            Ok(Approval { request, client, description: row.get(2)?, expires_ms: row.get(3)? })
         })
     }
 

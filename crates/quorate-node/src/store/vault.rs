@@ -10,7 +10,7 @@ use chacha20poly1305::{
 use quorate_common::{Transcript, codec};
 use zeroize::Zeroizing;
 
-use crate::{Code, Error, directory::write_new, identity::random};
+use crate::{Code, Error, files::write_new, identity::random};
 
 const VERSION: u8 = 1;
 const NONCE_LEN: usize = 24;

@@ -241,7 +241,7 @@ fn the_operator_and_the_audit_log_see_the_transaction() {
         eventually("it waits", || !operator.approvals().unwrap().is_empty());
         let waiting = operator.approvals().unwrap().remove(0);
         assert!(waiting.description.contains(&words), "{waiting:?}");
-        operator.approve(&waiting.id).unwrap();
+        operator.approve(&waiting.request).unwrap();
         signing.join().unwrap().unwrap();
     });
     let mut log = String::new();

@@ -74,8 +74,14 @@ fn a_reshare_replaces_a_dead_node_which_erases_when_it_returns() {
 fn a_reshare_may_keep_the_members_or_change_the_quorum() {
     let cluster = Cluster::new(3);
     let first = cluster.create("k", &["node1", "node2"]);
-    for (quorum, members) in [(2, &["node1", "node2"][..]), (3, &[]), (2, &["node3", "node1"])] {
+    refused(cluster.run(cluster.client.reshare("k", None, 3, &[])), Code::Invalid, "cannot exceed");
+    for (quorum, members, holders) in [
+        (2, &[][..], &[1, 2][..]),
+        (3, &["node1", "node2", "node3"], &[1, 2, 3]),
+        (2, &["node3", "node1"], &[3, 1]),
+    ] {
         let key = cluster.run(cluster.client.reshare("k", None, quorum, members)).unwrap();
+        assert_eq!(key.members(), cluster.ids(holders));
         assert_eq!(key.info().committee().quorum(), quorum);
         cluster.sign(&first, "the same public key").unwrap();
     }

@@ -80,8 +80,9 @@ fn a_request_waits_for_the_operator() {
         eventually("a request waits", || !operator.approvals().unwrap().is_empty());
         let waiting = operator.approvals().unwrap().remove(0);
         assert!(waiting.description.contains(words), "{waiting:?}");
-        if approve { operator.approve(&waiting.id) } else { operator.deny(&waiting.id) }.unwrap();
-        refused(operator.approve(&waiting.id), Code::NotFound, "awaits approval");
+        if approve { operator.approve(&waiting.request) } else { operator.deny(&waiting.request) }
+            .unwrap();
+        refused(operator.approve(&waiting.request), Code::NotFound, "awaits approval");
     };
     let sign = |text| cluster.run(app.sign(&key, Protocol::Auto, &[message(text)]));
     thread::scope(|scope| {

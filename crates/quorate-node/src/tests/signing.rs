@@ -139,7 +139,8 @@ fn the_pool_fills_is_spent_and_survives_a_signers_restart() {
     let mut cluster = Cluster::with(2, |_, it| it.replace("pool_size = 16", "pool_size = 3"));
     let key = cluster.create("k", &[]);
     let mut nonces = HashSet::from([cluster.sign(&key, "cold").unwrap().r().to_vec()]);
-    let is_full = |cluster: &Cluster| cluster.status(1).prepared + cluster.status(2).prepared == 3;
+    let is_full =
+        |cluster: &Cluster| cluster.status(1).prepared_runs + cluster.status(2).prepared_runs == 3;
     eventually("the pool is full", || is_full(&cluster));
     for text in ["a", "b", "b"] {
         assert!(nonces.insert(cluster.sign(&key, text).unwrap().r().to_vec()));
@@ -154,7 +155,7 @@ fn the_pool_fills_is_spent_and_survives_a_signers_restart() {
 
     eventually("the pool is full once more", || is_full(&cluster));
     cluster.run(cluster.client.refresh("k", None)).unwrap();
-    assert_eq!(cluster.status(1).prepared + cluster.status(2).prepared, 0);
+    assert_eq!(cluster.status(1).prepared_runs + cluster.status(2).prepared_runs, 0);
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! What the store's file gives away, and what happens when it is changed.
 
-use std::fs;
+use std::{collections::BTreeMap, fs};
 
 use quorate::{Pairings, ShareFile};
 use rusqlite::Connection;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::cluster::{Cluster, message, refused};
-use crate::{Code, Directory, Secret, config::Grant, store::Store};
+use crate::{Code, Directory, Secret, api::now_ms, config::Grant, store::Store};
 
 #[test]
 fn only_the_right_secret_opens_a_store_of_a_known_version() {
@@ -92,4 +93,68 @@ fn the_audit_log_shows_any_change() {
         db.execute_batch(&change).unwrap();
         refused(node.verify_audit(Some(&head.hash), |_| ()), Code::Untrusted, words);
     }
+}
+
+#[test]
+fn every_audit_event_has_the_details_that_the_guide_lists() {
+    let mut cluster = Cluster::new(2);
+    cluster.create("k", &[]);
+    let key = cluster.run(cluster.client.refresh("k", None)).unwrap();
+    cluster.run(cluster.client.export("k")).unwrap();
+    cluster.sign(&key, "a").unwrap();
+    cluster.kill(1);
+
+    let node = cluster.directory(1);
+    let (mut store, _) = Store::open(&node.store_path(), &cluster.secret(1)).unwrap();
+    let grant = Grant { client: "dev".into(), rate: None, spending: None, approval: true };
+    let orders = [true, false].map(|approved| {
+        let order = cluster.sign_order(&key, message("b"));
+        refused(store.db.admit(&order, &grant), Code::AwaitingApproval, "awaits approval");
+        store.db.decide(order.hash, approved).map(|()| order).unwrap()
+    });
+    store.db.admit(&orders[0], &grant).unwrap();
+    store.db.count_silence(&[cluster.id(2)], now_ms()).unwrap();
+    store.lock_out(cluster.id(2), "a test").unwrap();
+    node.unlock("node2").unwrap();
+    ["first", "second"].iter().for_each(|name| node.back_up(&cluster.path(name)).unwrap());
+    let restored = Directory::new(cluster.path("restored"));
+    restored.restore(&cluster.path("second")).unwrap();
+
+    let mut latest = BTreeMap::new();
+    let read = |entry: &crate::AuditEntry| {
+        let entry: Value = serde_json::from_str(&entry.json).unwrap();
+        assert_eq!(entry["version"], 1);
+        latest.insert(entry["event"].as_str().unwrap().to_owned(), entry["details"].clone());
+    };
+    restored.verify_audit(None, read).unwrap();
+    let fields = |(event, details): (&String, &Value)| {
+        let mut names: Vec<_> = details.as_object().unwrap().keys().cloned().collect();
+        names.sort();
+        format!("{event}: {}", names.join(" "))
+    };
+    assert_eq!(
+        latest.iter().map(fields).collect::<Vec<_>>(),
+        [
+            "acknowledged: certificate key",
+            "admitted: asks client identity key request verb",
+            "approved: request",
+            "backed_up: ",
+            "certified: certificate epoch key members request shares_erased",
+            "created: identity",
+            "denied: request",
+            "endorsed: certificate key",
+            "exported: key request",
+            "fell_silent: peers",
+            "locked_out: peer reason",
+            "paired: level mta peer",
+            "restored: backup_time_ms",
+            "signed: request signatures",
+            "unlocked: peer",
+        ]
+    );
+    let (admitted, certified) = (&latest["admitted"], &latest["certified"]);
+    assert_eq!(admitted["identity"], json!(orders[0].client()));
+    assert_eq!([&admitted["verb"], &admitted["key"]], ["sign", "k"]);
+    assert_eq!([&certified["certificate"], &certified["epoch"]], [&json!(key.0.id), &json!(1)]);
+    assert_eq!(latest["paired"], json!({ "peer": cluster.id(2), "mta": "ot", "level": 128 }));
 }

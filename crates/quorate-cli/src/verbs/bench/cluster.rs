@@ -112,7 +112,7 @@ fn await_full_pool(cluster: &Cluster) -> Result<()> {
 }
 
 fn prepared<N, E>(statuses: &[(N, Result<quorate_node::NodeStatus, E>)]) -> usize {
-    statuses.iter().flat_map(|(_, status)| status).map(|status| status.prepared).sum()
+    statuses.iter().flat_map(|(_, status)| status).map(|status| status.prepared_runs).sum()
 }
 
 fn timed(work: impl FnOnce() -> Result<()>) -> Result<Duration> {

@@ -1,6 +1,7 @@
 //! Clusters of real node processes, on loopback.
 
 mod faults;
+mod operator;
 pub mod processes;
 mod soak;
 mod verbs;

@@ -21,8 +21,13 @@ fn a_key_lives_its_whole_life_in_a_cluster_and_no_log_holds_a_secret() {
     assert_eq!(sandbox.json(&format!("refresh {key}"))["epoch"], 1);
     let moved = sandbox.json(&format!("reshare {key} --quorum 2 --member node3 --member node2"));
     assert_eq!(moved["members"], serde_json::json!(["node3", "node2"]));
+    sandbox.run(&format!("reshare {key} --quorum 3")).fails(2, "cannot exceed");
+    let moved = sandbox.json(&format!("reshare {key} --quorum 2"));
+    assert_eq!(moved["members"], serde_json::json!(["node3", "node2"]));
+    let status = sandbox.json(&format!("status {CLIENT}"));
+    assert!(status["nodes"][0]["status"]["prepared_runs"].is_u64(), "{status}");
     assert_eq!(sandbox.json(&format!("list {CLIENT}"))["keys"], serde_json::json!([moved]));
-    assert!(sandbox.ok(&format!("list {CLIENT}")).contains("2-of-2  ot  epoch 2  node3,node2"));
+    assert!(sandbox.ok(&format!("list {CLIENT}")).contains("2-of-2  ot  epoch 3  node3,node2"));
 
     sandbox.write("child.pem", sandbox.ok(&format!("pubkey {key} --path m/0/1")));
     sandbox.signs(&format!("{key} --path m/0/1 --protocol dkls23"), "child.pem");
@@ -62,7 +67,7 @@ fn a_key_lives_its_whole_life_in_a_cluster_and_no_log_holds_a_secret() {
         (format!("keygen {key} --quorum 2 --parties 3"), 2, "cannot be used with"),
         (format!("keygen {key} --quorum 4"), 2, "cannot exceed"),
         (format!("keygen {key} --quorum 2"), 1, "already a key named k"),
-        (format!("keygen {CLIENT} --name a/b --quorum 2"), 1, "underscores, unlike \"a/b\""),
+        (format!("keygen {CLIENT} --name a/b --quorum 2"), 2, "underscores, unlike \"a/b\""),
         (format!("reshare {key} --quorum 2 --member node1 --member x"), 1, "has no node \"x\""),
         ("status --client message".into(), 1, "message: line 1: "),
         ("status --client c/client.key".into(), 1, "c/client.key: line 1: "),
@@ -124,7 +129,9 @@ fn operators_build_a_cluster_by_hand_approve_back_up_and_restore() {
         assert!(
             sandbox.ok("node approve --dir c/node2").contains("alice asks: sign with k: a message")
         );
-        sandbox.ok(&format!("node approve --dir c/node2 {}", waiting()["id"].as_str().unwrap()));
+        let request = waiting()["request"].as_str().unwrap().to_owned();
+        let decided = sandbox.json(&format!("node approve --dir c/node2 {request}"));
+        assert_eq!(decided, serde_json::json!({ "request": request, "approved": true }));
         assert!(signing.wait().success(), "{}", sandbox.text("said"));
         sandbox.openssl("dgst -sha256 -verify k.pem -signature sig message");
     };
