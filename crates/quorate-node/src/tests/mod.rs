@@ -15,3 +15,4 @@ mod signing;
 mod store;
 mod stored_format;
 mod typed_data;
+mod wire_format;

@@ -1,27 +1,49 @@
-//! Stores that earlier releases wrote. See `tests/fixtures/README.md`.
+//! Stores, backups and settings that earlier releases wrote. See `tests/fixtures/README.md`.
 
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use alloy_primitives::U256;
-use quorate::{Curve, Local, Pairings, Protocol, Request, Scheme, ShareFile};
+use quorate::{Curve, Local, Pairings, Protocol, Request, Scheme, SecretKey, ShareFile};
+use rusqlite::Connection;
 use tempfile::TempDir;
 
 use super::{
-    cluster::Cluster,
+    cluster::{Cluster, message},
     ethereum::{item, limited, payment},
 };
 use crate::{
-    Secret,
-    api::{Action, Call, Order},
-    config::Grant,
+    Client, Directory, Identity, Secret,
+    api::{Action, Call, Epoch, Export, Hex, Order, Rank, Sign},
+    config::{Config, Grant},
     store::{Store, Suite},
 };
 
-fn fixture(name: &str) -> PathBuf {
+const PASSPHRASE: &str = "a public passphrase, café";
+const IMPORTED: [u8; 32] = [7; 32];
+
+pub(super) fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// Opening a store may change it, so this opens a copy in `dir`.
+fn open_copy(dir: &TempDir, name: &str, secret: &Secret) -> (Store, Identity) {
+    let copy = dir.path().join(name);
+    fs::copy(fixture(&format!("v1/{name}.sqlite")), &copy).unwrap();
+    Store::open(&copy, secret).map(|(store, key)| (store, key.identity())).unwrap()
+}
+
+fn key_file(node: &str) -> Secret {
+    Secret::key_file(&fixture(&format!("v1/{node}.key"))).unwrap()
+}
+
+fn audit_log(store: &Store) -> String {
+    let mut log = String::new();
+    store.db.verify_audit(None, &mut |entry| log += &entry.json).unwrap();
+    log
 }
 
 #[test]
@@ -32,10 +54,7 @@ fn stores_of_version_1_open_whole() {
     let Action::Sign(sign) = order.action() else { panic!("not a signing request") };
 
     let open = |node: &str| {
-        let copy = dir.path().join(node);
-        fs::copy(fixture(&format!("v1/{node}.sqlite")), &copy).unwrap();
-        let secret = Secret::key_file(&fixture(&format!("v1/{node}.key"))).unwrap();
-        let (mut store, key) = Store::open(&copy, &secret).unwrap();
+        let (mut store, me) = open_copy(&dir, node, &key_file(node));
         let epoch = store.db.current("k").unwrap().unwrap();
         epoch.check_acknowledged("dev").unwrap();
 
@@ -44,11 +63,10 @@ fn stores_of_version_1_open_whole() {
         sign.verified(epoch.info.extended_public_key(), &signatures).unwrap();
         let spent = store.db.spent(&sign.public_key, order.request.issued_ms).unwrap();
         assert_eq!(spent.0, U256::from(1234));
-        let mut log = String::new();
-        store.db.verify_audit(None, &mut |entry| log += &entry.json).unwrap();
+        let log = audit_log(&store);
         assert!(log.contains(&hex::encode(&signatures[0].0)), "{log}");
 
-        let peer = *epoch.members.iter().find(|&&it| it != key.identity()).unwrap();
+        let peer = *epoch.members.iter().find(|&&it| it != me).unwrap();
         let pairing = store.pairing(&Suite::of(&epoch), peer).unwrap().unwrap();
         let pairings = Pairings::from_iter([(epoch.party(peer).unwrap(), pairing)]);
         ShareFile::new(store.share(&epoch).unwrap(), pairings)
@@ -61,12 +79,90 @@ fn stores_of_version_1_open_whole() {
 }
 
 #[test]
+fn every_kind_of_certificate_of_version_1_verifies() {
+    let dir = TempDir::new().unwrap();
+    let (store, _) = open_copy(&dir, "node1", &key_file("node1"));
+    for (name, verbs) in [("k", &["create", "refresh", "reshare"][..]), ("imported", &["import"])] {
+        let history = store.db.history(name, &Rank::floor(0)).unwrap();
+        let epochs: Vec<_> = history.into_iter().map(|it| Epoch::parse(it).unwrap()).collect();
+        assert_eq!(epochs.iter().map(|it| it.order.action().verb()).collect::<Vec<_>>(), verbs);
+        epochs.iter().for_each(|epoch| epoch.check_acknowledged("dev").unwrap());
+        epochs.windows(2).for_each(|pair| pair[1].check_endorsed(&pair[0]).unwrap());
+    }
+}
+
+#[test]
+fn a_backup_of_version_1_is_restored() {
+    let dir = TempDir::new().unwrap();
+    let node = Directory::new(dir.path().join("restored"));
+    node.restore(&fixture("v1/node1.backup")).unwrap();
+    let (restored, _) = Store::open(&node.store_path(), &key_file("node1")).unwrap();
+    assert!(audit_log(&restored).contains(r#""event":"restored""#));
+
+    let stores = [restored, open_copy(&dir, "node2", &key_file("node2")).0];
+    let shares = stores.map(|it| it.share(&it.db.current("imported").unwrap().unwrap()).unwrap());
+    assert_eq!(SecretKey::combine(&shares).unwrap().as_bytes(), IMPORTED);
+}
+
+#[test]
+fn a_passphrase_opens_its_store_of_version_1() {
+    let dir = TempDir::new().unwrap();
+    let (store, me) = open_copy(&dir, "passphrase", &Secret::passphrase(PASSPHRASE).unwrap());
+    assert!(audit_log(&store).contains(&me.to_string()));
+}
+
+/// A change to a script that stores have been through, in place of a new script, fails here.
+#[test]
+fn a_new_store_has_the_schema_of_a_migrated_one() {
+    let dir = TempDir::new().unwrap();
+    open_copy(&dir, "node1", &key_file("node1"));
+    Store::create(&dir.path().join("new"), &key_file("node1")).unwrap();
+    let schema = |name: &str| {
+        let db = Connection::open(dir.path().join(name)).unwrap();
+        let mut query =
+            db.prepare("SELECT sql FROM sqlite_schema WHERE sql NOT NULL ORDER BY name").unwrap();
+        let rows = query.query_map([], |row| row.get::<_, String>(0)).unwrap();
+        rows.map(|sql| sql.unwrap().replace('\r', "")).collect::<Vec<_>>()
+    };
+    assert_eq!(schema("new"), schema("node1"));
+}
+
+#[test]
+fn settings_of_version_1_keep_their_meaning() {
+    let config = Config::open(&fixture("v1/node.toml")).unwrap();
+    assert_eq!((config.api_tls, config.pool_size, config.silence_limit), (true, 8, 4));
+    assert_eq!(config.stall_time(), Duration::from_secs(20));
+    let client = Client::open(&fixture("v1/client.toml")).unwrap();
+    assert_eq!(client.node_name(config.peers[0].identity), "node2");
+
+    // The node knows the client only if `client.key` still gives the same identity.
+    let grant = |action| {
+        config.authorise(client.order(action, Duration::from_secs(60)).unwrap().signed).unwrap().1
+    };
+    let sign = |name: &str, item| {
+        let (name, public_key, items) = (name.into(), Hex(Vec::new()), vec![item]);
+        grant(Action::Sign(Sign { name, public_key, protocol: Protocol::Auto, items }))
+    };
+    let plain = sign("cold-1", message("a").with_path("m/1/2/3".parse().unwrap()));
+    let rate = plain.rate.unwrap();
+    assert_eq!((plain.approval, rate.signatures, rate.seconds.get()), (false, 100, 3600));
+    let limited = sign("hot-1", item(payment(1)));
+    assert!(limited.approval);
+    assert_eq!(limited.spending.unwrap().per_day.0, U256::from(10_u64.pow(19)));
+    let (public_key, recipient) = (Hex(Vec::new()), Hex(Vec::new()));
+    assert!(grant(Action::Export(Export { name: "k".into(), public_key, recipient })).approval);
+}
+
+#[test]
 #[ignore = "writes tests/fixtures/new, for a new version of the schema"]
 fn write_fixture() {
     let mut cluster =
         Cluster::with(2, |_, config| limited(config, "", "max_per_day = \"1 ether\""));
-    let key =
-        cluster.run(cluster.client.create("k", Curve::Secp256k1, Scheme::Cl, 2, &[])).unwrap();
+    let (client, secret) = (&cluster.client, SecretKey::from_bytes(Curve::Secp256k1, &IMPORTED));
+    cluster.run(client.import("imported", &secret.unwrap(), Scheme::Cl, 2, &[])).unwrap();
+    cluster.run(client.create("k", Curve::Secp256k1, Scheme::Cl, 2, &[])).unwrap();
+    cluster.run(client.refresh("k", None)).unwrap();
+    let key = cluster.run(client.reshare("k", None, 2, &["node2", "node1"])).unwrap();
     let call = Call::from(cluster.sign_order(&key, item(payment(1234))).signed);
     let call = serde_json::to_string(&call).unwrap();
     for node in 1..=2 {
@@ -74,13 +170,20 @@ fn write_fixture() {
     }
     fs::create_dir_all(fixture("new")).unwrap();
     fs::write(fixture("new/call.json"), call).unwrap();
-    for node in 1..=2 {
-        cluster.kill(node);
-        let (from, to) = (cluster.directory(node), fixture(&format!("new/node{node}")));
-        fs::copy(from.key_file_path(), to.with_extension("key")).unwrap();
-        let db = rusqlite::Connection::open(from.store_path()).unwrap();
+    let keep = |from: &Path, name: &str| {
+        let db = Connection::open(from).unwrap();
         // The smallest pages make the smallest file.
         db.execute_batch("PRAGMA page_size = 512").unwrap();
-        db.execute("VACUUM INTO ?", [to.with_extension("sqlite").to_str()]).unwrap();
+        db.execute("VACUUM INTO ?", [fixture(&format!("new/{name}")).to_str()]).unwrap();
+    };
+    cluster.directory(1).back_up(&cluster.path("backup")).unwrap();
+    keep(&cluster.path("backup"), "node1.backup");
+    for node in 1..=2 {
+        cluster.kill(node);
+        let from = cluster.directory(node);
+        fs::copy(from.key_file_path(), fixture(&format!("new/node{node}.key"))).unwrap();
+        keep(&from.store_path(), &format!("node{node}.sqlite"));
     }
+    Store::create(&cluster.path("passphrase"), &Secret::passphrase(PASSPHRASE).unwrap()).unwrap();
+    keep(&cluster.path("passphrase"), "passphrase.sqlite");
 }
