@@ -38,6 +38,7 @@ pub struct Decoder {
     accepted: u32,
     time: Duration,
     heap: usize,
+    heap_limit: usize,
 }
 
 impl Decoder {
@@ -48,8 +49,13 @@ impl Decoder {
         read: impl Fn(&[u8]) -> bool + 'static,
     ) -> Self {
         let (name, seeds, read) = (name.into(), Box::new(seeds), Box::new(read));
-        let (kept, time) = Default::default();
-        Self { name, seeds, read, kept, inputs: 0, accepted: 0, time, heap: 0 }
+        let ((kept, time), heap_limit) = (Default::default(), HEAP_LIMIT);
+        Self { name, seeds, read, kept, inputs: 0, accepted: 0, time, heap: 0, heap_limit }
+    }
+
+    /// Lets one input take `heap_limit` bytes at once, in place of the usual limit.
+    pub fn with_heap_limit(self, heap_limit: usize) -> Self {
+        Self { heap_limit, ..self }
     }
 
     fn run(&mut self, bytes: &[u8]) -> bool {
@@ -57,7 +63,12 @@ impl Decoder {
         HEAP.reset_peak_usage();
         let is_accepted = on_one_thread(|| (self.read)(bytes));
         let heap = HEAP.peak_usage() - before;
-        assert!(heap <= HEAP_LIMIT, "{}: {} bytes took {heap} of heap", self.name, bytes.len());
+        assert!(
+            heap <= self.heap_limit,
+            "{}: {} bytes took {heap} of heap",
+            self.name,
+            bytes.len()
+        );
         if is_accepted && self.kept.len() < 2 * KEPT {
             self.kept.push(bytes.into());
         } else if is_accepted {

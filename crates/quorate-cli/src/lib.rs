@@ -10,6 +10,8 @@ mod btc;
 mod cluster;
 mod eth;
 mod failure;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod input;
 mod interrupt;
 mod options;

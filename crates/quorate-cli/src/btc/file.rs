@@ -48,7 +48,7 @@ impl PsbtFile {
         Self::parse(&contents).map_err(|cause| Failure::in_file(path, cause))
     }
 
-    fn parse(contents: &[u8]) -> Result<Self, String> {
+    pub(super) fn parse(contents: &[u8]) -> Result<Self, String> {
         let (form, bytes) =
             unwrap(contents).ok_or("this is not a PSBT in binary, base64 or hex")?;
         let (mut rest, cut_short) = (&bytes[MAGIC.len()..], "the PSBT is cut short or damaged");

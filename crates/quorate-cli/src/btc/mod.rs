@@ -3,6 +3,8 @@
 mod amounts;
 mod descriptor;
 mod file;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod inputs;
 mod plan;
 mod runs;

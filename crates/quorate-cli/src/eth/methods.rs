@@ -102,7 +102,7 @@ fn parse<'a, T: Deserialize<'a>>(params: Option<&'a RawValue>) -> Result<T, Faul
 }
 
 /// Hex after `0x`, and otherwise text.
-fn message_in(text: &str) -> Result<Payload, Fault> {
+pub fn message_in(text: &str) -> Result<Payload, Fault> {
     let Some(digits) = text.strip_prefix("0x") else {
         return Ok(Payload::eth_message(text.as_bytes()));
     };

@@ -2,6 +2,8 @@
 
 mod accounts;
 mod draft;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod hosts;
 mod http;
 mod limits;

@@ -38,7 +38,7 @@ pub async fn sign(signer: &Signer, identifier: &str, body: &[u8]) -> Result<Stri
     Ok(hex::encode_prefixed(signature.as_bytes()))
 }
 
-fn payload(chain_id: u64, body: &[u8]) -> Result<Payload, Fault> {
+pub fn payload(chain_id: u64, body: &[u8]) -> Result<Payload, Fault> {
     let Signing { data, apply_hash } = serde_json::from_slice(body).map_err(Fault::params)?;
     let data = hex::decode(&data).ok().filter(|_| !data.is_empty());
     let data = data.ok_or(Fault::params("the data is not hex"))?;

@@ -38,7 +38,7 @@ pub struct Fault {
 }
 
 #[derive(Deserialize)]
-struct Call {
+pub struct Call {
     jsonrpc: String,
     method: String,
     params: Option<Json>,
@@ -108,7 +108,7 @@ fn response(id: &RawValue, outcome: Result<Json, Fault>) -> String {
 
 impl Call {
     /// The error is the whole response.
-    fn parse(text: &RawValue) -> Result<Self, String> {
+    pub fn parse(text: &RawValue) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Identified {
             id: Json,

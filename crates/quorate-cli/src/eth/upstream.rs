@@ -234,7 +234,7 @@ fn out_of_reach(error: &(dyn Error + 'static)) -> String {
 }
 
 /// Undoes a URL's percent signs.
-fn unescape(text: &str) -> Vec<u8> {
+pub fn unescape(text: &str) -> Vec<u8> {
     let mut parts = text.split('%');
     let mut bytes = Vec::from(parts.next().unwrap_or_default());
     for part in parts {

@@ -71,7 +71,7 @@ impl Agent {
 }
 
 /// The key and the data. The flags choose among hashes for RSA, and mean nothing here.
-fn sign_request(fields: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
+pub fn sign_request(fields: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
     let fields = &mut Decoder::from_bytes(fields).ok()?;
     let (blob, data, _flags) = (string(fields)?, string(fields)?, u32::decode(fields).ok()?);
     fields.is_finished().then_some((blob, data))

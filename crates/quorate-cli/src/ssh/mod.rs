@@ -1,6 +1,8 @@
 //! An SSH agent: the protocol of draft-miller-ssh-agent, with ECDSA as in RFC 5656.
 
 mod agent;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod purpose;
 mod server;
 mod socket;

@@ -2,6 +2,8 @@
 
 mod alt_name;
 mod certificate;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod issuer;
 mod keys;
 mod request;
@@ -24,18 +26,22 @@ use crate::{
 
 const MAX_FILE_LEN: usize = 128 << 10;
 
-/// The DER in a file: all of it, or else each PEM block with one of `labels`. There is at least one.
 fn read_der(what: &str, path: &Path, labels: &[&str]) -> Result<Vec<Vec<u8>>> {
     let bytes = input::read(what, path, MAX_FILE_LEN)?;
-    if bytes.starts_with(&[0x30]) && AnyRef::from_der(&bytes).is_ok() {
-        return Ok(vec![bytes.to_vec()]);
+    der_in(&bytes, labels)
+        .ok_or_else(|| Failure::in_file(path, format!("this is not {what} in PEM or DER")))
+}
+
+/// The DER in a file: all of it, or else each PEM block with one of `labels`. There is at least one.
+fn der_in(bytes: &[u8], labels: &[&str]) -> Option<Vec<Vec<u8>>> {
+    if bytes.starts_with(&[0x30]) && AnyRef::from_der(bytes).is_ok() {
+        return Some(vec![bytes.to_vec()]);
     }
-    let text = text::decode(&bytes);
+    let text = text::decode(bytes);
     let blocks = text.split("-----BEGIN ").skip(1).filter_map(|block| block.split_once("-----"));
     let blocks = blocks.filter(|(label, _)| labels.contains(label));
     let blocks = blocks.map(|(_, rest)| text::from_base64(rest.split_once("-----END ")?.0));
-    let blocks = blocks.collect::<Option<Vec<_>>>().filter(|blocks| !blocks.is_empty());
-    blocks.ok_or_else(|| Failure::in_file(path, format!("this is not {what} in PEM or DER")))
+    blocks.collect::<Option<Vec<_>>>().filter(|blocks| !blocks.is_empty())
 }
 
 /// A SEQUENCE of parts that are already encoded.

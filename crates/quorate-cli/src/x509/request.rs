@@ -44,7 +44,7 @@ impl Request {
         .map_err(|cause| Failure::in_file(path, cause))
     }
 
-    fn parse(der: &[u8]) -> Result<Self, String> {
+    pub(super) fn parse(der: &[u8]) -> Result<Self, String> {
         let damaged = |cause: der::Error| format!("this is not a sound signing request: {cause}");
         let CertReq { info, algorithm, signature } = CertReq::from_der(der).map_err(damaged)?;
         // The signature is on the bytes as they came, and parsing has sorted their sets.

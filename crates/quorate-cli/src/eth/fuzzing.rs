@@ -1,0 +1,143 @@
+//! What a client sends to `eth serve`, and the upstream's URL. Nothing is connected to.
+
+use alloy_consensus::{SignableTransaction, Transaction, TypedTransaction};
+use alloy_primitives::{Address, B256, hex, keccak256};
+use hyper::Uri;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json, value::RawValue};
+
+use super::{
+    draft::Draft,
+    methods::message_in,
+    rest,
+    rpc::Call,
+    upstream::{secrets, unescape},
+};
+use crate::fuzzing::{Reader, Seeds, texts};
+
+const CHAIN: u64 = 1;
+const BOB: Address = Address::repeat_byte(0x11);
+
+pub const READERS: &[Reader] = &[
+    Reader { name: "JSON-RPC call", seeds: calls, read: read_call },
+    Reader { name: "transaction draft", seeds: drafts, read: read_draft },
+    Reader { name: "eth_sign message", seeds: || texts(&["0x00fF", "text"]), read: read_message },
+    Reader { name: "sign route's body", seeds: bodies, read: read_body },
+    Reader { name: "sign route's data", seeds: preimages, read: read_data },
+    Reader { name: "upstream URL", seeds: urls, read: read_url },
+];
+
+fn read_call(bytes: &[u8]) -> bool {
+    let Ok(text) = serde_json::from_slice::<&RawValue>(bytes) else { return false };
+    let Err(response) = Call::parse(text) else { return true };
+    serde_json::from_str::<IgnoredAny>(&response).expect("a refusal is JSON");
+    false
+}
+
+fn read_draft(bytes: &[u8]) -> bool {
+    let Some((draft, transaction)) = build(bytes) else { return false };
+    assert_eq!(transaction.chain_id(), Some(CHAIN));
+    assert_eq!(u8::from(transaction.tx_type()), draft.kind().unwrap_or(0));
+    true
+}
+
+fn build(bytes: &[u8]) -> Option<(Draft, TypedTransaction)> {
+    let draft: Draft = serde_json::from_slice(bytes).ok()?;
+    draft.check(CHAIN).ok()?;
+    assert!(draft.for_estimate().is_object());
+    let transaction = draft.build(CHAIN).ok()?;
+    Some((draft, transaction))
+}
+
+fn read_message(bytes: &[u8]) -> bool {
+    message_in(&String::from_utf8_lossy(bytes)).is_ok_and(|payload| payload.digest().is_ok())
+}
+
+fn read_body(bytes: &[u8]) -> bool {
+    rest::payload(CHAIN, bytes).is_ok_and(|payload| payload.digest().is_ok())
+}
+
+/// The bytes go in as hex, so that mutations reach the RLP.
+fn read_data(data: &[u8]) -> bool {
+    let Ok(payload) = rest::payload(CHAIN, &body_with(data)) else { return false };
+    let Ok(digest) = payload.digest() else { return false };
+    assert_eq!(digest.as_bytes(), keccak256(data).as_slice());
+    if let Ok(transaction) = TypedTransaction::decode_unsigned(&mut &*data)
+        && transaction.encoded_for_signing() == data
+    {
+        assert_eq!(transaction.chain_id(), Some(CHAIN), "another chain's transaction is signed");
+    }
+    true
+}
+
+fn read_url(bytes: &[u8]) -> bool {
+    let escaped: String = bytes.iter().flat_map(|&byte| escape(byte)).collect();
+    assert_eq!(unescape(&escaped), bytes);
+    let text = String::from_utf8_lossy(bytes);
+    assert!(unescape(&text).len() <= text.len());
+    let Ok(uri) = text.parse::<Uri>() else { return false };
+    // An empty one would be found between any two characters.
+    assert!(!secrets(&uri).contains(&String::new()));
+    true
+}
+
+fn escape(byte: u8) -> [char; 3] {
+    let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value)]);
+    ['%', digit(byte >> 4), digit(byte & 15)]
+}
+
+fn calls() -> Seeds {
+    texts(&[
+        r#"{"jsonrpc":"2.0","id":1,"method":"eth_sign","params":["0x11","0x"]}"#,
+        r#"{"jsonrpc":"2.0","id":null,"method":"eth_accounts","params":{}}"#,
+        r#"{"jsonrpc":"2.0","id":"a","method":"eth_chainId"}"#,
+        r#"{"jsonrpc":"2.0","method":"eth_chainId"}"#,
+    ])
+}
+
+/// Each type of transaction, and a creation.
+fn drafts() -> Seeds {
+    let access = json!([{ "address": BOB, "storageKeys": [B256::ZERO] }]);
+    let delegations = json!([
+        { "chainId": "0x1", "address": BOB, "nonce": "0x1", "yParity": "0x1", "r": "0x1", "s": "0x1" }
+    ]);
+    let (price, caps) =
+        (r#""gasPrice":"0x9""#, r#""maxFeePerGas":"0x9","maxPriorityFeePerGas":"0x2""#);
+    let draft = |rest: String| format!(r#"{{"from":"{BOB}","nonce":1,"gas":"0x5208",{rest}}}"#);
+    [
+        format!(r#"{price},"to":"{BOB}","value":"0xde0b6b3a7640000","chainId":"0x1""#),
+        format!(r#"{price},"to":"{BOB}","accessList":{access}"#),
+        format!(r#"{caps},"to":"{BOB}","type":"0x2","data":"0xa9059cbb","input":"0xa9059cbb""#),
+        format!(r#"{caps},"to":null,"data":"0x6000""#),
+        format!(r#"{caps},"to":"{BOB}","authorizationList":{delegations}"#),
+    ]
+    .map(|rest| draft(rest).into_bytes())
+    .into()
+}
+
+/// Unsigned transactions, an EIP-7702 authorization, and a message.
+fn preimages() -> Seeds {
+    let unsigned = |draft: Vec<u8>| build(&draft).expect("it is whole").1.encoded_for_signing();
+    let authorization = [&[5, 0xd7, 1, 0x94][..], BOB.as_slice(), &[1]].concat();
+    drafts().into_iter().map(unsigned).chain([authorization, b"pay Bob 5".to_vec()]).collect()
+}
+
+fn bodies() -> Seeds {
+    let digest: Value = json!({ "data": B256::repeat_byte(7), "applyHash": false });
+    preimages()
+        .iter()
+        .map(|data| body_with(data))
+        .chain([digest.to_string().into_bytes()])
+        .collect()
+}
+
+fn body_with(data: &[u8]) -> Vec<u8> {
+    format!(r#"{{"data":"{}"}}"#, hex::encode_prefixed(data)).into_bytes()
+}
+
+fn urls() -> Seeds {
+    texts(&[
+        "https://me:p%2F%22w@ApiKey789.eth.test:1/v3/apikey123?token=api%6Bey456",
+        "http://[::1]",
+    ])
+}

@@ -1,0 +1,57 @@
+//! Requests to the agent for a signature.
+
+use super::{agent::sign_request, purpose::purpose, strings};
+use crate::fuzzing::{Reader, Seeds, check_shown};
+
+pub const READERS: &[Reader] = &[
+    Reader { name: "SSH sign request", seeds: requests, read: read_request },
+    // Without the length around it, which most mutations would break.
+    Reader { name: "SSH signed data", seeds: signed_data, read: |data| read_data(data, &key()) },
+];
+
+fn read_request(fields: &[u8]) -> bool {
+    let Some((blob, data)) = sign_request(fields) else { return false };
+    assert_eq!(joined(&[&blob, &data]), fields[..fields.len() - 4]);
+    read_data(&data, &blob)
+}
+
+fn read_data(data: &[u8], blob: &[u8]) -> bool {
+    let Some(purpose) = purpose(data, blob) else { return false };
+    check_shown(&purpose);
+    // Neither DER nor a token starts in these ways.
+    assert!(data.starts_with(b"SSHSIG") || data.starts_with(&[0; 3]));
+    true
+}
+
+fn requests() -> Seeds {
+    signed_data().iter().map(|data| [joined(&[&key(), data]), vec![0; 4]].concat()).collect()
+}
+
+/// Logins: plain, bound to a host, and with a certificate. Then messages.
+fn signed_data() -> Seeds {
+    let login = |method: &[u8], last: &[&[u8]]| {
+        let (session, names) = (joined(&[&[7; 32]]), joined(&[b"me", b"ssh-connection", method]));
+        [session, vec![50], names, vec![1], joined(&[b"ecdsa-sha2-nistp256"]), joined(last)]
+            .concat()
+    };
+    let kind = b"ecdsa-sha2-nistp256-cert-v01@openssh.com";
+    let certificate = joined(&[kind, b"nonce", b"nistp256", &[4; 65], b"the rest"]);
+    let message = |hash: &[u8], digest: &[u8]| {
+        [b"SSHSIG".to_vec(), joined(&[b"git", b"", hash, digest])].concat()
+    };
+    vec![
+        login(b"publickey", &[&key()]),
+        login(b"publickey-hostbound-v00@openssh.com", &[&key(), b"the host's key"]),
+        login(b"publickey", &[&certificate]),
+        message(b"sha256", &[7; 32]),
+        message(b"sha512", &[7; 64]),
+    ]
+}
+
+fn key() -> Vec<u8> {
+    joined(&[b"ecdsa-sha2-nistp256", b"nistp256", &[4; 65]])
+}
+
+fn joined(parts: &[&[u8]]) -> Vec<u8> {
+    strings(parts).expect("they are short")
+}

@@ -1,0 +1,134 @@
+//! Names that a user types, and other people's signing requests.
+
+use ring::signature::Ed25519KeyPair;
+use x509_cert::{
+    AlgorithmIdentifier,
+    der::{AnyRef, Decode, Encode, asn1::BitString, oid::db::rfc8410::ID_ED_25519},
+    name::Name,
+};
+
+use super::{
+    AltName, Request, der_in, parse_subject, sequence, show_name,
+    subject::{hosts_in, is_same_name},
+};
+use crate::fuzzing::{Reader, Seeds, check_shown, encodings, texts};
+
+pub const READERS: &[Reader] = &[
+    Reader { name: "X.509 subject", seeds: subjects, read: read_subject },
+    Reader { name: "X.509 alternative name", seeds: alt_names, read: read_alt_name },
+    Reader { name: "PEM blocks", seeds: files, read: |bytes| der_in(bytes, LABELS).is_some() },
+    Reader { name: "X.509 request", seeds: requests, read: read_request },
+    Reader { name: "X.509 request, signed again", seeds: bodies, read: read_body },
+];
+
+const LABELS: &[&str] = &["CERTIFICATE REQUEST"];
+
+/// The seed of the key in the first of [`REQUESTS`].
+const ED25519_SEED: [u8; 32] = [7; 32];
+
+fn read_subject(bytes: &[u8]) -> bool {
+    parse_subject(&String::from_utf8_lossy(bytes)).inspect(check_name).is_ok()
+}
+
+fn check_name(name: &Name) {
+    check_shown(&show_name(name));
+    assert!(is_same_name(name, name));
+    hosts_in(name).for_each(|host| check_shown(host.trim()));
+}
+
+fn read_alt_name(bytes: &[u8]) -> bool {
+    String::from_utf8_lossy(bytes).parse::<AltName>().inspect(check_alt_name).is_ok()
+}
+
+fn check_alt_name(name: &AltName) {
+    let shown = name.to_string();
+    assert!(shown.bytes().all(|byte| byte.is_ascii_graphic()), "{shown:?}");
+    assert!(shown.parse::<AltName>().as_ref() == Ok(name), "{shown} is read as another name");
+    let extension = AltName::extension(std::slice::from_ref(name)).expect("a name is encoded");
+    assert!(AltName::from_request(&extension.0[0]).as_ref() == Ok(name), "{shown} is altered");
+}
+
+fn read_request(der: &[u8]) -> bool {
+    let Ok(request) = Request::parse(der) else { return false };
+    match request.subject() {
+        Ok(name) => check_name(&name),
+        Err(cause) => check_shown(&cause),
+    }
+    match request.names() {
+        Ok(names) => names.iter().for_each(check_alt_name),
+        Err(cause) => check_shown(&cause),
+    }
+    check_shown(&request.ignored(true).concat());
+    true
+}
+
+/// Signs the body of a request, so that mutations get past the signature.
+fn read_body(body: &[u8]) -> bool {
+    let key = Ed25519KeyPair::from_seed_unchecked(&ED25519_SEED).expect("any seed will do");
+    let algorithm = AlgorithmIdentifier { oid: ID_ED_25519, parameters: None };
+    let signed = BitString::from_bytes(key.sign(body).as_ref())
+        .and_then(|signature| sequence(&[body.to_vec(), algorithm.to_der()?, signature.to_der()?]));
+    read_request(&signed.expect("a request is encoded"))
+}
+
+fn subjects() -> Seeds {
+    texts(&[
+        r"cn=Zoë 山, O=A\2C B/C\\ , C=DE",
+        r"/C=DE/O=A, B\/C+OU=Web/CN=*.a.test/",
+        "CN=#1e020061,1.2.3.4=#1401fc,DC=test,serialNumber=1,email=me@a.test",
+    ])
+}
+
+fn alt_names() -> Seeds {
+    texts(&["a.test", "DNS:*.a.test", "::1", "IP:10.0.0.1", "me@a.test", "spiffe://a/b", "uri:a:b"])
+}
+
+fn files() -> Seeds {
+    let other = "text\r\n-----BEGIN CERTIFICATE-----\r\nAAAA\r\n-----END CERTIFICATE-----\r\n";
+    [encodings(&format!("{other}{REQUESTS}")), texts(&[REQUESTS]), requests()].concat()
+}
+
+fn requests() -> Seeds {
+    der_in(REQUESTS.as_bytes(), LABELS).expect("they are PEM")
+}
+
+fn bodies() -> Seeds {
+    let request = requests().remove(0);
+    let parts = Vec::<AnyRef>::from_der(&request).expect("it is a sequence");
+    vec![parts[0].to_der().expect("it is DER")]
+}
+
+/// By OpenSSL: for Ed25519 with each kind of alternative name, for P-256, and for RSA.
+const REQUESTS: &str = "\
+-----BEGIN CERTIFICATE REQUEST-----
+MIIBHTCB0AIBADA5MQswCQYDVQQGEwJERTEZMAoGA1UECwwDV2ViMAsGA1UECgwE
+QWNtZTEPMA0GA1UEAwwGYS50ZXN0MCowBQYDK2VwAyEA6kpsY+KcUgq+9VB7Ey7F
++ZVHdq6+vnuSQh7qaRRG0iygZDBiBgkqhkiG9w0BCQ4xVTBTMEMGA1UdEQQ8MDqC
+CCouYS50ZXN0hxAAAAAAAAAAAAAAAAAAAAABgQltZUBhLnRlc3SGEXNwaWZmZTov
+L2EudGVzdC9iMAwGA1UdEwQFMAMBAf8wBQYDK2VwA0EAMT6bQobMkM+7h5SGT8S6
+WJGT6oDx08em9ocgE0uo9avOGH33weUkedB2WGy4EXBFptvOUwLouK3IgHLl3FI6
+Cw==
+-----END CERTIFICATE REQUEST-----
+-----BEGIN CERTIFICATE REQUEST-----
+MIHKMHMCAQAwETEPMA0GA1UEAwwGYS50ZXN0MFkwEwYHKoZIzj0CAQYIKoZIzj0D
+AQcDQgAEsyPRXBesrv5QayddPoVzQL0e/kX3orTbd3+T7K4QT9g2QP0bUHqYHKzT
+ZZb7WHd2fd5j1ZtoNzxryNSnDoRExqAAMAoGCCqGSM49BAMCA0cAMEQCIE4jOM5M
+N26eE63L3TagjejOPv7cwb1k3qoFbNswW9lrAiBoPZH2B2hFxjVWRj9AINr5n0u8
+WhSuWgBsUiH0cmG/Bg==
+-----END CERTIFICATE REQUEST-----
+-----BEGIN CERTIFICATE REQUEST-----
+MIICVjCCAT4CAQAwETEPMA0GA1UEAwwGYS50ZXN0MIIBIjANBgkqhkiG9w0BAQEF
+AAOCAQ8AMIIBCgKCAQEApGj3w1+WrwyEksenuFeE2Y6+vZ49gx0kNhBuqTfV5+w6
+66CJ3NWPC9JhelVuWvVkAtrtT6FFiynaD/2gXBkblaQEsRgI/gZfFT5s0BK/e5eo
+3IkcEaVv6PfdIqd+CKx7YkqXBZSbThPa7jHRlU/iGtwHZS6vmr7FJZCSnjBHZ2nQ
+d4kQKkJ+6hAPqTE5WJOmikP0cioEOdvh2A0fBZC7DKEvbgWAIIXsEJ4AyZVv3MSw
+6+gdfOev2h2fVeTn6ZdG3jHoU7mxF33+K428Qj45p4vcubhD+FrOsEvQ7HcwK8zn
+lOAyYaziACII+oSR8z1HTJNGK49Jk4hBDuwIBbZvCQIDAQABoAAwDQYJKoZIhvcN
+AQELBQADggEBAAjXREd37v9rbTTODxt6jjGKqHA1kP34Gxx3/iVQbHSA+ycGJLEq
+2y/MOw4LD0wcZxlrcMthDnQ8hLgg92h8iKH4S8MvLdDQvDyBxf9I4u9YIE5tw2p0
+YvK8nxdoydBJg6i1xcb3nYeAGZC4uObge6lXH6jA43Y6/QNoWSiVq5Xygt6Ss5mO
+EUqmW5UT+w64KbhnTF1kjyywNOJBOjBn+xW4I3uVZzo9Y1UQw1KZUiW3R6Go1LCy
+woS5X3MFX8BbpSR8/tOK9P1aRS8F2bLIDCEmoHOGfxD1HvTSYtZ/upiZb9kwjSO2
+4/LpXTybtQTm7BEQu7wadpb5zXnQtdcyVyw=
+-----END CERTIFICATE REQUEST-----
+";
