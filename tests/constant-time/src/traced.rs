@@ -20,7 +20,7 @@ pub struct Case {
     work: fn(&mut Secrets),
 }
 
-pub const CASES: [Case; 6] = [
+pub const CASES: [Case; 7] = [
     Case { name: "control: a branch on a secret bit", outcome: "LEAKS", work: branch },
     Case { name: "control: a table read at a secret index", outcome: "LEAKS", work: address },
     Case {
@@ -35,6 +35,7 @@ pub const CASES: [Case; 6] = [
         outcome: "ok",
         work: |s| ring(s, 2304, 1024),
     },
+    Case { name: "preparing a ring of 1024 bits, 1 modulo 2^512", outcome: "ok", work: prepare },
 ];
 
 /// Numbers that are random (twice), zero, all ones, or made of both. The last three give the long
@@ -50,6 +51,12 @@ impl Secrets {
             (_, random) => (random & 1).wrapping_neg(),
         };
         Uint::from_limbs(&(0..width.div_ceil(64)).map(|_| limb()).collect::<Vec<_>>(), width)
+    }
+
+    /// It has its top bit, and is 1 modulo `2^k`.
+    fn modulus(&mut self, width: usize, k: usize) -> Uint {
+        let low = self.number(width - k - 1).shl(k).add(&Uint::one());
+        low.add(&Uint::power_of_two(width - 1)).resize(width)
     }
 }
 
@@ -67,11 +74,16 @@ fn traced<T>(work: impl FnOnce() -> T) {
 }
 
 fn ring(secrets: &mut Secrets, width: usize, k: usize) {
-    let low = secrets.number(width - k - 1).shl(k).add(&Uint::one());
-    let modulus = low.add(&Uint::power_of_two(width - 1)).resize(width);
-    let ring = Ring::with_two_adicity(&modulus, k).expect("the modulus has that form");
+    let ring =
+        Ring::with_two_adicity(&secrets.modulus(width, k), k).expect("the modulus has that form");
     let (base, exponent) = (secrets.number(width), secrets.number(2));
     traced(|| ring.value(&ring.pow(&ring.element(&base), &exponent)));
+}
+
+fn prepare(secrets: &mut Secrets) {
+    let (modulus, number) = (secrets.modulus(1024, 512), secrets.number(1024));
+    let ring = || Ring::with_two_adicity(&modulus, 512).expect("the modulus has that form");
+    traced(|| ring().element(&number));
 }
 
 fn branch(secrets: &mut Secrets) {

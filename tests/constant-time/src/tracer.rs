@@ -27,6 +27,19 @@ use crate::traced::{CASES, SECRETS};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+/// The exit status on a CPU that cannot run the kernel.
+const SKIPPED: u8 = 77;
+
+/// These take from a vector the mask of what they touch.
+const MASKED_MOVES: [Mnemonic; 6] = [
+    Mnemonic::Maskmovdqu,
+    Mnemonic::Vmaskmovdqu,
+    Mnemonic::Vmaskmovpd,
+    Mnemonic::Vmaskmovps,
+    Mnemonic::Vpmaskmovd,
+    Mnemonic::Vpmaskmovq,
+];
+
 #[derive(Default)]
 struct Trace {
     /// The address of each instruction, and then of the memory that it touched.
@@ -42,8 +55,7 @@ struct Instruction {
 
 pub fn run() -> ExitCode {
     if !(is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("avx512vbmi")) {
-        println!("skipped this CPU cannot run the AVX-512 IFMA kernel, so it was not checked");
-        return ExitCode::SUCCESS;
+        return ExitCode::from(SKIPPED);
     }
     let mut failed = false;
     for (index, case) in CASES.iter().enumerate() {
@@ -123,10 +135,12 @@ fn decode(code: &File, at: u64) -> Result<Instruction> {
     let len = code.read_at(&mut bytes, at)?;
     let instruction = Decoder::with_ip(64, &bytes[..len], at, DecoderOptions::NONE).decode();
     let memory = InstructionInfoFactory::new().info(&instruction).used_memory().to_vec();
-    if instruction.is_invalid() || (instruction.op_mask() != Register::None && !memory.is_empty()) {
+    let mnemonic = instruction.mnemonic();
+    let is_masked = instruction.op_mask() != Register::None || MASKED_MOVES.contains(&mnemonic);
+    if instruction.is_invalid() || (is_masked && !memory.is_empty()) {
         return Err(format!("cannot tell what memory the instruction at {at:#x} touches").into());
     }
-    Ok(Instruction { memory, mnemonic: instruction.mnemonic() })
+    Ok(Instruction { memory, mnemonic })
 }
 
 /// What a register adds to an address.

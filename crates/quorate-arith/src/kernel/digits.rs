@@ -58,10 +58,13 @@ impl Radix {
     fn is_available(self) -> bool {
         match self {
             Self::Bits29 => is_x86_feature_detected!("avx2"),
+            // The compiler takes the last two for granted wherever it may use the others.
             Self::Bits52 => {
                 is_x86_feature_detected!("avx512f")
                     && is_x86_feature_detected!("avx512ifma")
                     && is_x86_feature_detected!("avx512vbmi")
+                    && is_x86_feature_detected!("avx512bw")
+                    && is_x86_feature_detected!("avx2")
             }
         }
     }

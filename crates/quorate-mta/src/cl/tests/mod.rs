@@ -16,7 +16,7 @@ use super::{
     group::Group,
 };
 use crate::{
-    Anchor, Context, Error, Input, Modulus, Mta, PairingKey, Residue, Scheme, error::failed_check,
+    Anchor, Context, Input, Modulus, Mta, PairingKey, Residue, Scheme, error::failed_check,
     pair_locally,
 };
 
