@@ -13,7 +13,7 @@ mod rivals;
 mod sharing;
 mod signing;
 
-use std::{process::ExitCode, time::Instant};
+use std::{io, process::ExitCode, time::Instant};
 
 use pages::Pages;
 use quorate_peers_report::Result;
@@ -45,6 +45,13 @@ const COMMANDS: [&str; 3] = ["process", "cluster", "papers"];
 fn main() -> ExitCode {
     let words: Vec<_> =
         std::env::args_os().skip(1).map(|w| w.to_string_lossy().into_owned()).collect();
+    if words == ["--unit"] {
+        io::stdin()
+            .lines()
+            .map_while(io::Result::ok)
+            .for_each(|_| println!("{}", measure::e() * 1e3));
+        return ExitCode::SUCCESS;
+    }
     let (write, asked): (Vec<_>, Vec<_>) =
         words.iter().map(String::as_str).partition(|&word| word == "--write");
     let names = SECTIONS.map(|(name, _)| name);
@@ -56,7 +63,8 @@ fn main() -> ExitCode {
         eprintln!(
             "usage: quorate-peers [--write] [all | SECTION..]\n\n\
              Sections: {}. The default is all but papers.\n\
-             --write puts the results into README.md and docs/.",
+             --write puts the results into README.md and docs/.\n\
+             --unit, alone, prints E in milliseconds for each line of input.",
             names.join(", ")
         );
         return ExitCode::from(if wants_help { 0 } else { 2 });

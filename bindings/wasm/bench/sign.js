@@ -1,21 +1,20 @@
-// node sign.js PYTHON [MTA..]: times each party's part of a two-signer signature. PYTHON has gmpy2.
+// node sign.js PEERS [MTA..]: times each party's part of a two-signer signature. PEERS is `quorate-peers`.
 
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 
 import { SCHEMES, assertSigned, fixture, nativeFiles, request, signersOf } from "../tests/support.js";
 
 const [WARM_UP, RUNS] = [3, 15];
-const [python, ...chosen] = process.argv.slice(2);
+const [peers, ...chosen] = process.argv.slice(2);
 
-const gmp = spawn(python, [fileURLToPath(new URL("unit.py", import.meta.url))], { stdio: ["pipe", "pipe", "inherit"] });
+const gmp = spawn(peers, ["--unit"], { stdio: ["pipe", "pipe", "inherit"] });
 const answers = createInterface(gmp.stdout)[Symbol.asyncIterator]();
 
 async function measureUnit() {
   gmp.stdin.write("\n");
   const { value, done } = await answers.next();
-  if (done) throw new Error("unit.py stopped");
+  if (done) throw new Error("quorate-peers stopped");
   return Number(value);
 }
 
