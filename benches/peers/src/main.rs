@@ -93,7 +93,6 @@ fn run(sections: &[(&str, Section)], pages: &Pages) -> Result {
         }
     }
 
-    println!("{}", machine::describe()?);
     let mut durations = Vec::new();
     for (name, section) in sections {
         eprintln!("Measuring {name}...");

@@ -1,5 +1,5 @@
 //! The whole `quorate sign` process on plain shares, tables included. It must come first: a child's
-//! peak memory counts its parent's.
+//! peak memory counts its parent's, and that of every earlier child.
 
 use std::{
     fmt::Write,
@@ -26,6 +26,9 @@ fn children() -> Result<(f64, f64)> {
 }
 
 pub fn sign() -> Result<String> {
+    if children()?.1 > 0.0 {
+        return Err("an earlier child's memory would be counted: run scripts/benchmark".into());
+    }
     let folder = tempfile::tempdir()?;
     let path = |name: &str| folder.path().join(name);
     for file in Local::default().keygen(Curve::Secp256k1, Committee::new(2, 3)?, Scheme::Jl)? {
