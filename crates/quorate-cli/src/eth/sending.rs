@@ -84,9 +84,10 @@ impl Signer {
                 Some(true) => {}
                 Some(false) if is_refusal(&fault) => return Err(charged(fault)),
                 _ => {
-                    // The upstream's words may be cut, but never the hash.
+                    // The upstream's words may be cut, but never the nonce or the hash.
                     let (code, Fault { message, data, .. }) = (fault.code, charged(fault));
-                    let message = format!("{message}; transaction {hash} may yet be mined");
+                    let message =
+                        format!("{message}; nonce {nonce:#x}: transaction {hash} may yet be mined");
                     return Err(Fault { code, message, data });
                 }
             }

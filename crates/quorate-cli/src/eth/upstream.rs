@@ -36,6 +36,8 @@ const IDLE_TIME: Duration = Duration::from_secs(2);
 
 /// A shorter part of a URL is taken for a word such as `v3`, and not for a key.
 const SECRET_LEN: usize = 8;
+/// A shorter run of letters in a host's name is taken for a word, as in "execution reverted".
+const HOST_WORD_LEN: usize = 16;
 
 pub struct Upstream {
     transport: Transport,
@@ -202,11 +204,13 @@ pub fn secrets(uri: &Uri) -> Vec<String> {
     // Some providers put the key in the host's name, which servers quote in lower case.
     let lowered = host.to_ascii_lowercase();
     let hosts = [host, &lowered].into_iter().flat_map(|host| host.split('.').chain([host]));
+    let is_word =
+        |it: &str| it.len() < HOST_WORD_LEN && it.bytes().all(|it| it.is_ascii_alphabetic());
     let parts = [user, Some(uri.path()), uri.query()].into_iter().flatten();
     let parts = parts.flat_map(|part| part.split(['/', '&', '=', ':']));
     let password = user.map(|user| user.split_once(':').map_or(user, |(_, password)| password));
     let mut secrets: Vec<_> = parts
-        .chain(hosts)
+        .chain(hosts.filter(|it| !is_word(it)))
         .filter(|part| part.len() >= SECRET_LEN)
         .chain(password.filter(|password| !password.is_empty()))
         .flat_map(|part| [part.to_owned(), String::from_utf8_lossy(&unescape(part)).into_owned()])

@@ -207,3 +207,11 @@ fn a_long_label_of_the_upstreams_host_is_a_secret() {
     let secrets = quorate_cli::secrets(&"https://ApiKey789.eth.test/v3".parse().unwrap());
     assert_eq!(secrets, ["ApiKey789.eth.test", "apikey789.eth.test", "ApiKey789", "apikey789"]);
 }
+
+#[test]
+fn a_word_that_names_the_upstreams_host_is_no_secret() {
+    let secrets = |url: &str| quorate_cli::secrets(&url.parse().unwrap());
+    assert!(secrets("http://execution:8545").is_empty());
+    assert_eq!(secrets("http://abcdefghijklmnop"), ["abcdefghijklmnop"]);
+    assert_eq!(secrets("http://execution/password"), ["password"]);
+}

@@ -122,7 +122,7 @@ fn a_payment_is_never_signed_again_with_another_nonce() {
         let said = server.refuses(SEND, payment.clone(), -32000, "may yet be mined");
         assert_eq!(chain.nonces(), Vec::from_iter(0..count));
         let hash = chain.state().pool.values().flatten().last().unwrap().tx_hash().to_string();
-        assert!(said.contains(&hash), "{said}");
+        assert!(said.contains(&format!("nonce {:#x}: transaction {hash}", count - 1)), "{said}");
     }
 }
 
@@ -170,6 +170,17 @@ async fn a_dropped_transactions_nonce_is_free_after_a_minute() {
         let knows = |hash: B256| async move { answers[usize::from(hash[0]) - 4] };
         assert_eq!(sent.next(4, at(seconds), knows).await, nonce, "{seconds} s, {answers:?}");
     }
+}
+
+#[test]
+#[ignore = "slow: waits a minute"]
+fn the_next_send_takes_the_nonce_of_one_that_the_upstream_dropped() {
+    let (chain, server, payment) = start();
+    server.ok(SEND, payment.clone());
+    chain.state().pool.remove(&0);
+    thread::sleep(Duration::from_secs(60));
+    server.ok(SEND, payment);
+    assert_eq!(chain.nonces(), [0]);
 }
 
 #[test]
