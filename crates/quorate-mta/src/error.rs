@@ -65,6 +65,7 @@ impl fmt::Display for Check {
 
 /// The name of the check that a peer failed, or `none`.
 #[cfg(test)]
+#[track_caller]
 pub(crate) fn failed_check<T>(outcome: Result<T, Error>) -> &'static str {
     match outcome {
         Err(Error::Peer(check)) => check.name(),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs};
 
-use quorate::PartyId;
+use quorate::{Curve, PartyId, Scheme};
 use quorate_common::codec;
 use serde_json::Value;
 
@@ -93,6 +93,16 @@ fn error_codes_keep_their_numbers_and_names() {
         Some(format!("{} {json}", hex::encode(codec::encode(&error))))
     };
     assert_pinned("codes.txt", (0..=u8::MAX).filter_map(line));
+}
+
+#[test]
+fn curves_and_mtas_go_by_their_names_in_json() {
+    for curve in Curve::ALL {
+        assert_eq!(serde_json::to_value(curve).unwrap(), curve.name());
+    }
+    for scheme in Scheme::ALL {
+        assert_eq!(serde_json::to_value(scheme).unwrap(), scheme.name());
+    }
 }
 
 /// A line for each leaf of `value`, apart from its prose. A variant goes by its name, not its place.

@@ -44,7 +44,6 @@ fn cx() -> Context<'static> {
     Context::new(b"run", b"receiver", b"sender", &Q)
 }
 
-#[track_caller]
 /// The encoding of `(a, a, ·)`, or of `(a, -a, ·)`, for which `t = g = 1`.
 fn ambiguous_form(a: &Uint, negated: bool) -> Bytes {
     let (group, q) = (group(), Uint::from_be_bytes(&Q.to_bytes()));

@@ -59,7 +59,6 @@ fn parties() -> [Paillier; 2] {
     parties_with(Sizes::of(Level::Bits128))
 }
 
-#[track_caller]
 fn big(value: &Uint) -> BigUint {
     BigUint::from_bytes_be(&value.to_be_bytes())
 }
