@@ -9,7 +9,8 @@ use quorate_peers_report::blocks;
 
 use crate::Result;
 
-const PAGES: [&str; 3] = ["README.md", "docs/performance.md", "docs/papers.md"];
+const PAGES: [&str; 3] =
+    ["README.md", "docs/benchmarks/performance.md", "docs/benchmarks/papers.md"];
 
 pub struct Pages {
     write: bool,
@@ -49,7 +50,11 @@ impl Pages {
 
     /// The directory for plots.
     pub fn plots(&self) -> Result<PathBuf> {
-        made(if self.write { in_checkout("docs/plots") } else { scratch()?.join("plots") })
+        made(if self.write {
+            in_checkout("docs/benchmarks/plots")
+        } else {
+            scratch()?.join("plots")
+        })
     }
 }
 

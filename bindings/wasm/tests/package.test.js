@@ -48,7 +48,7 @@ test("the manual's examples compile and run against the packed package", async (
   const installed = readdirSync(join(directory, "node_modules/quorate"));
   assert.ok(installed.includes("LICENSE-MIT") && installed.includes("LICENSE-APACHE"));
 
-  const manual = readFileSync(join(root, "../../docs/webassembly.md"), "utf8");
+  const manual = readFileSync(join(root, "../../docs/guides/webassembly.md"), "utf8");
   const names = [...manual.matchAll(/^```[jt]s\n(.*?)^```/gms)].map(([, code], i) => {
     writeFileSync(join(directory, `${i}.ts`), code);
     return i;

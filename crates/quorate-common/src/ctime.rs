@@ -1,5 +1,5 @@
 //! What the constant-time check needs from the libraries. It exists only under
-//! `--cfg quorate_ctime`; see `docs/constant-time.md`.
+//! `--cfg quorate_ctime`; see `docs/security/constant-time.md`.
 
 use std::sync::OnceLock;
 

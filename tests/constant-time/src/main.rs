@@ -1,5 +1,5 @@
 //! Runs the libraries on secrets that Valgrind's memcheck takes for uninitialised memory, so that it
-//! reports each branch and address that depends on one. See `docs/constant-time.md`.
+//! reports each branch and address that depends on one. See `docs/security/constant-time.md`.
 
 mod arithmetic;
 mod case;

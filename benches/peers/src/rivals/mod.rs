@@ -100,6 +100,6 @@ fn report(field: &Field, pages: &Pages) -> Result {
     let path = pages.plots()?.join("rivals.svg");
     fs::write(&path, plot::svg(field)?)?;
     eprintln!("Drew {}", path.display());
-    let image = "![CPU time against bytes for one signature, by Quorate and two rivals](docs/plots/rivals.svg)";
+    let image = "![CPU time against bytes for one signature, by Quorate and two rivals](docs/benchmarks/plots/rivals.svg)";
     pages.block("headline", &format!("{image}\n\n{}", tables::headline(field)))
 }

@@ -4,10 +4,10 @@ use std::{fs, os::unix::process::CommandExt, path::Path};
 
 use crate::sandbox::Sandbox;
 
-/// Runs the `sh` blocks of `docs/{page}` as one script, and returns all that it printed. Whatever
+/// Runs the `sh` blocks of `docs/guides/{page}` as one script, and returns all that it printed. Whatever
 /// it leaves running is killed. A block that cannot run here is marked `console`.
 pub fn follow(sandbox: &Sandbox, page: &str) -> String {
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/guides");
     let text = fs::read_to_string(docs.join(page)).unwrap();
     let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let commands: String = blocks.collect();

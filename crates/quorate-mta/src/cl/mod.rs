@@ -2,7 +2,7 @@
 //!
 //! Plaintexts are exactly the integers modulo `q`, so there are no range proofs. The receiver sends
 //! `C = Enc(b)`, the sender returns `D = C^a·Enc(y)` and keeps `-y`, and the receiver decrypts
-//! `a·b + y`. Both messages carry a proof. `docs/class-groups.md` has the details.
+//! `a·b + y`. Both messages carry a proof. `docs/specifications/class-groups.md` has the details.
 
 mod checks;
 mod cipher;

@@ -1,6 +1,6 @@
 //! The MtA from Joye-Libert encryption (Xue et al., CCS 2023, section 5), repaired: challenges are
 //! as long as the security level, and the sender lifts its input by a random multiple of `q`.
-//! `docs/joye-libert.md` gives the argument.
+//! `docs/specifications/joye-libert.md` gives the argument.
 
 mod checks;
 #[cfg(feature = "printed")]

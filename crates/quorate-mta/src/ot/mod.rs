@@ -1,4 +1,4 @@
-//! The MtA from oblivious transfer. `docs/oblivious-transfer.md` describes it as a whole.
+//! The MtA from oblivious transfer. `docs/specifications/oblivious-transfer.md` describes it as a whole.
 
 mod base;
 mod bits;

@@ -1,4 +1,4 @@
-//! The sizes at each level. `docs/oblivious-transfer.md` gives the arguments for them.
+//! The sizes at each level. `docs/specifications/oblivious-transfer.md` gives the arguments for them.
 
 use crate::Level;
 
@@ -85,7 +85,7 @@ mod tests {
         (0..10_000).map(|i| f((PI * f64::from(i) / 1e4).cos().abs())).sum::<f64>() / 1e4
     }
 
-    /// The bounds under "How many transfers" in `docs/oblivious-transfer.md`.
+    /// The bounds under "How many transfers" in `docs/specifications/oblivious-transfer.md`.
     #[test]
     fn both_kinds_hide_the_input_from_a_sender_that_guesses_choice_bits() {
         let random_rate = -mean(|cos| cos.max(0.5).powi(2)).log2();

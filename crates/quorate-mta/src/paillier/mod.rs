@@ -1,7 +1,7 @@
 //! The MtA over Paillier encryption, with range proofs in both directions.
 //!
 //! The receiver sends `K = Enc(b)`, the sender returns `D = K^a·Enc(y)` and keeps `-y`, and the
-//! receiver decrypts `a·b + y`, which the ranges keep from wrapping. `docs/paillier.md` has the
+//! receiver decrypts `a·b + y`, which the ranges keep from wrapping. `docs/specifications/paillier.md` has the
 //! details.
 
 mod checks;

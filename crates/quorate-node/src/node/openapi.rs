@@ -35,7 +35,10 @@ const PAGES: [(&str, &str); 4] = [
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Quorate signer node", description = "See docs/http-api.md for what is signed."),
+    info(
+        title = "Quorate signer node",
+        description = "See docs/reference/http-api.md for what is signed."
+    ),
     components(schemas(Call, Request, Answer, Error))
 )]
 struct Schemas;

@@ -1,4 +1,4 @@
-//! What was stored opens for ever, and `docs/formats.md` is enough to read it.
+//! What was stored opens for ever, and `docs/reference/formats.md` is enough to read it.
 
 mod recovery;
 mod wire;

@@ -1,4 +1,4 @@
-//! Recovers a key as `docs/formats.md` says, with no Quorate code.
+//! Recovers a key as `docs/reference/formats.md` says, with no Quorate code.
 
 use k256::{
     FieldBytes, Scalar, SecretKey,

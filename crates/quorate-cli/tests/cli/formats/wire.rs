@@ -1,4 +1,4 @@
-//! Recomputes the seals on real messages as `docs/formats.md` says.
+//! Recomputes the seals on real messages as `docs/reference/formats.md` says.
 
 use quorate::{Committee, Curve};
 use shake::{
