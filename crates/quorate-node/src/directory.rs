@@ -1,15 +1,16 @@
 //! A node's directory, and what its operator can do there.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     path::{Path, PathBuf},
 };
 
 use crate::{
     Approval, AuditEntry, Code, Error, Identity, Secret, Standing,
     api::check_name,
+    api::files::{create_private_dir, write_new},
     config::Config,
-    files::{check_absent, publish, write_new},
+    files::{check_absent, publish},
     store::{Database, Store},
 };
 
@@ -118,10 +119,7 @@ impl Directory {
 
     /// Makes the directory, for its owner alone, unless it exists.
     pub fn create(&self) -> Result<(), Error> {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.0).map_err(Error::file(&self.0))
+        create_private_dir(&self.0)
     }
 
     fn database(&self) -> Result<Database, Error> {

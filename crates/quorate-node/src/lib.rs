@@ -25,35 +25,31 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used))]
 
-mod api;
-mod client;
 mod config;
 mod directory;
-mod error;
-mod ethereum;
 mod files;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
-mod identity;
 mod limits;
 mod loopback;
 mod net;
 mod node;
-mod policy;
 mod store;
 #[cfg(test)]
 mod tests;
 
-#[doc(hidden)]
-pub use api::check_name;
-pub use api::{Item, NodeStatus, Payload, PeerStatus, Straggler};
-pub use client::{Client, Key};
 pub use directory::Directory;
-pub use error::{Code, Error};
-pub use identity::Identity;
-use identity::IdentityKey;
-pub use limits::{MAX_BATCH, MAX_MESSAGE_LEN};
 pub use loopback::loopback_cluster;
 pub use node::Node;
+#[doc(hidden)]
+pub use quorate_api::check_name;
+use quorate_api::{self as api, IdentityKey};
+#[doc(inline)]
+pub use quorate_api::{
+    Code, Error, Identity, Item, NodeStatus, Payload, PeerStatus, Straggler,
+    limits::{MAX_BATCH, MAX_MESSAGE_LEN},
+};
+#[doc(inline)]
+pub use quorate_client::{Client, Key};
 pub use store::{Approval, AuditEntry, Secret, Standing};

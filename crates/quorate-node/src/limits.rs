@@ -2,45 +2,18 @@
 
 use std::time::Duration;
 
-const MIB: usize = 1 << 20;
+pub(crate) use quorate_api::limits::*;
 
-/// The most signatures that one request to a cluster may ask for.
-pub const MAX_BATCH: usize = 64;
-
-/// The most bytes of payload that one request may carry, over all its items.
-pub const MAX_MESSAGE_LEN: usize = 256 << 10;
-
-/// Levels of objects and arrays in typed data's message, and dimensions of an array type.
-pub(crate) const TYPED_DATA_DEPTH: usize = 32;
-pub(crate) const TYPED_DATA_TYPES: usize = 64;
-/// All the names of types and fields together.
-pub(crate) const TYPED_DATA_TYPES_LEN: usize = 16 << 10;
-
-pub(crate) const NODES: usize = 32;
-pub(crate) const NAME_LEN: usize = 64;
-/// A node's configuration, or a client's file.
-pub(crate) const SETTINGS_LEN: usize = 4 * MIB;
-pub(crate) const ERROR_LEN: usize = 1000;
-
-/// How long a request may stay valid, and so how long its record is kept.
-pub(crate) const LIFETIME: Duration = Duration::from_secs(3600);
-/// How far a client's clock may be ahead of a node's.
-pub(crate) const CLOCK_SKEW: Duration = Duration::from_secs(60);
 /// How many runs each coordinator may start for one request on one node.
 pub(crate) const ATTEMPTS: u32 = 8;
 /// How many runs that break off together weigh as one silence.
 pub(crate) const RUNS_PER_SILENCE: u32 = 16;
 pub(crate) const APPROVALS_PER_CLIENT: u32 = 100;
 
-pub(crate) const CONNECTIONS: usize = 512;
+pub(crate) const HTTP: quorate_api::server::Limits =
+    quorate_api::server::Limits { connections: 512, headers_len: 16 << 10, read_time: READ_TIME };
 pub(crate) const REQUESTS: usize = 256;
-pub(crate) const HEADERS_LEN: usize = 16 << 10;
-pub(crate) const BODY_LEN: usize = MIB;
 pub(crate) const BODIES_LEN: usize = 16 * MIB;
-pub(crate) const ANSWER_LEN: usize = 4 * MIB;
-/// For a TLS handshake, a request's headers, its body, or a client that reads nothing.
-pub(crate) const READ_TIME: Duration = Duration::from_secs(5);
-pub(crate) const PAGE: usize = 100;
 
 /// The oldest handshake on the peer port gives way to a new one.
 pub(crate) const HANDSHAKES: usize = 64;

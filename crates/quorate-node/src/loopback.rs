@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, fs, net::TcpListener, ops::Range, path::Path};
 
-use crate::{Code, Directory, Error, IdentityKey, Secret, identity::random, limits};
+use crate::{Code, Directory, Error, IdentityKey, Secret, api::random, limits};
 
 /// Below the ports that systems give to outgoing connections, one of which could otherwise take a
 /// node's port while it restarts.

@@ -7,16 +7,17 @@ mod samples;
 
 use std::{path::Path, time::Duration};
 
+use quorate_api::{now_ms, tls};
 use quorate_common::codec;
 pub use samples::Samples;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, Item, Payload,
-    api::{Action, Answer, Call, Certificate, Epoch, Hex, Order, Outcome, Request, Signed},
+    api::Purpose,
+    api::{Action, Answer, Call, Certificate, Epoch, Hex, Outcome, ParsedRequest, Request, Signed},
     config::Config,
-    identity::Purpose,
-    net::{Frame, Job, Step, tls},
+    net::{Frame, Job, Step},
 };
 
 impl Samples {
@@ -27,7 +28,7 @@ impl Samples {
         match frame {
             Frame::Invite(invitation) => match invitation.job {
                 Job::Sign { request, .. } | Job::Export { request, .. } => {
-                    Order::parse(request).is_ok()
+                    ParsedRequest::parse(request).is_ok()
                 }
                 Job::Deal { call, .. } => self.call(*call),
                 _ => true,
@@ -50,10 +51,10 @@ impl Samples {
     pub fn read_request(&self, bytes: &[u8]) -> bool {
         let Ok(body) = String::from_utf8(bytes.into()) else { return false };
         let signed = Signed { body, signer: self.client.identity(), signature: Hex(Vec::new()) };
-        let Ok(order) = Order::parse(signed) else { return false };
-        check_round_trip(&order.request);
-        _ = order.request.check_time();
-        self.is_allowed(&self.config, order.request.action)
+        let Ok(order) = ParsedRequest::parse(signed) else { return false };
+        check_round_trip(&order.content);
+        _ = order.content.check_time(now_ms());
+        self.is_allowed(&self.config, order.content.action)
     }
 
     /// What a node signs in reply.
@@ -115,11 +116,13 @@ impl Samples {
 
     fn is_allowed(&self, config: &Config, action: Action) -> bool {
         let request = Request::new(samples::CLUSTER, Duration::from_secs(3600), action);
-        config.authorise(Signed::new(&self.client, Purpose::Request, &request)).is_ok()
+        let signed = Signed::new(&self.client, Purpose::Request, &request);
+        config.policy().and_then(|policy| policy.authorise(signed, now_ms())).is_ok()
     }
 
     fn call(&self, call: Call) -> bool {
-        call.parent.is_none_or(|it| self.certificate(it)) && Order::parse(call.request).is_ok()
+        call.parent.is_none_or(|it| self.certificate(it))
+            && ParsedRequest::parse(call.request).is_ok()
     }
 
     /// Only the epochs that the members signed may pass.

@@ -6,18 +6,18 @@ use quorate::{
     fuzzing::predictably,
 };
 use quorate_common::codec;
+use quorate_policy::Rule;
 
 use super::to_json;
 use crate::{
     Code, IdentityKey, Item, NodeStatus, Payload, PeerStatus, Straggler,
+    api::Purpose,
     api::{
-        Action, Answer, Call, Create, Endorsement, Epoch, Export, Handover, Hex, Id, Import, Order,
-        Outcome, Recipient, Request, Sign, Signed, seal,
+        Action, Answer, Call, Create, Endorsement, Epoch, Export, Handover, Hex, Id, Import,
+        Outcome, ParsedRequest, Recipient, Request, Sign, Signed, seal,
     },
     config::Config,
-    identity::Purpose,
     net::{Frame, Invitation, Job, Reply, Step, Word},
-    policy::Rule,
 };
 
 pub(super) const CLUSTER: &str = "fuzz";
@@ -135,9 +135,9 @@ impl Samples {
         let (key, members) = (self.first.certificate.key.clone(), self.first.members.clone());
         let shares = vec![self.first.id; 2];
         let mut actions = vec![
-            self.first.order.action().clone(),
-            self.second.order.action().clone(),
-            Action::Reshare(self.second.order.action().handover().expect(HONEST).clone()),
+            self.first.request.action().clone(),
+            self.second.request.action().clone(),
+            Action::Reshare(self.second.request.action().handover().expect(HONEST).clone()),
             Action::Import(Import { name: name.clone(), key, mta: Scheme::Jl, members, shares }),
             Action::Key { name: name.clone() },
             Action::List { after: name.clone() },
@@ -154,23 +154,10 @@ impl Samples {
     /// Every outcome.
     pub fn answers(&self) -> Vec<Vec<u8>> {
         let node = self.first.members[0];
-        let status = NodeStatus {
-            version: "0.1.0".into(),
-            keys: 1,
-            prepared_runs: 16,
-            awaiting_approval: 0,
-            setting_up: false,
-            peers: vec![PeerStatus {
-                identity: node,
-                connected: true,
-                locked_out: false,
-                silences: 0,
-            }],
-            stragglers: vec![Straggler { key: "k".into(), node }],
-            unfinished: vec!["k".into()],
-            audit_head: node.to_string(),
-            import_key: self.recipient.public_key(),
-        };
+        let mut status = NodeStatus::new("0.1.0", node.0, self.recipient.public_key());
+        status.peers = vec![PeerStatus::new(node, true, false, 0)];
+        status.stragglers = vec![Straggler::new("k".into(), node)];
+        status.unfinished = vec!["k".into()];
         let outcomes = [
             Outcome::Keys(vec![self.first.certificate.clone()]),
             Outcome::Signatures(self.signatures.iter().map(|it| Hex(it.to_raw())).collect()),
@@ -208,7 +195,7 @@ impl Samples {
 
     fn refresh(&self) -> Call {
         let parent = Some(self.first.certificate.clone());
-        Call { parent, ..self.second.order.signed.clone().into() }
+        Call { parent, ..self.second.request.signed.clone().into() }
     }
 }
 
@@ -230,7 +217,8 @@ fn signed(action: Action) -> Signed {
 }
 
 fn certified(action: Action, share: &KeyShare) -> Result<Epoch, crate::Error> {
-    let mut epoch = Epoch::unsigned(&Order::parse(signed(action))?, Hex(share.key().to_bytes()))?;
+    let mut epoch =
+        Epoch::unsigned(&ParsedRequest::parse(signed(action))?, Hex(share.key().to_bytes()))?;
     for node in [key(1), key(2)] {
         epoch.certificate.acknowledgements.push(node.sign(Purpose::Acknowledgement, &epoch.id.0));
         let (signer, signature) = (node.identity(), node.sign(Purpose::Endorsement, &epoch.id.0));

@@ -8,6 +8,10 @@ use std::{
     time::Duration,
 };
 
+use quorate_api::{
+    server::{accept, peer_acceptor, peer_connector},
+    tls,
+};
 use quorate_common::codec;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
@@ -19,13 +23,16 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use zeroize::Zeroizing;
 
-use super::{Frame, tls};
+use super::Frame;
 use crate::{
     Identity, IdentityKey,
+    api::random,
     config::{Config, Peer},
-    identity::random,
     limits,
 };
+
+/// The version of the frames.
+const PROTOCOL: &[u8] = b"quorate/1";
 
 const PING: Duration = Duration::from_millis(500);
 const BACK_OFF: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
@@ -75,10 +82,11 @@ impl Mesh {
             incoming,
             stall_time: config.stall_time(),
         });
-        let acceptor = tls::acceptor(key, Some(mesh.peers.keys().copied().collect()));
+        let acceptor =
+            peer_acceptor(key, mesh.peers.keys().copied().collect(), vec![PROTOCOL.into()]);
         tokio::spawn(mesh.clone().listen(listener, acceptor));
         for peer in config.peers.iter().filter(|peer| peer.identity > mesh.me) {
-            let connector = tls::connector(peer.identity, Some(key));
+            let connector = peer_connector(key, peer.identity, vec![PROTOCOL.into()]);
             tokio::spawn(mesh.clone().dial(peer.clone(), connector));
         }
         (mesh, receiver)
@@ -255,20 +263,4 @@ async fn write(
 
 fn weight(len: usize) -> u32 {
     len.max(LEAST_WEIGHT).try_into().unwrap_or(u32::MAX)
-}
-
-/// The next connection. A failure, such as running out of descriptors, passes.
-pub(crate) async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                _ = stream.set_nodelay(true);
-                return stream;
-            }
-            Err(cause) => {
-                tracing::warn!(%cause, "cannot accept a connection");
-                sleep(Duration::from_millis(100)).await;
-            }
-        }
-    }
 }

@@ -2,7 +2,6 @@
 
 mod frame;
 mod mesh;
-pub(crate) mod tls;
 
 pub(crate) use frame::{Address, Frame, Invitation, Job, Reply, Step, Word};
-pub(crate) use mesh::{Incoming, Mesh, accept};
+pub(crate) use mesh::{Incoming, Mesh};

@@ -10,26 +10,15 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use hyper::server::conn::http1;
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    service::TowerToHyperService,
-};
+use quorate_api::server;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
     net::TcpListener,
     sync::{Mutex, Semaphore},
     time::timeout,
 };
-use tokio_io_timeout::TimeoutWriter;
 
 use super::{Core, compute, openapi};
-use crate::{
-    Code, Error,
-    api::Signed,
-    limits,
-    net::{accept, tls},
-};
+use crate::{Code, Error, api::Signed, limits};
 
 const JSON: &str = "application/json";
 const METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -56,35 +45,8 @@ impl Intake {
 }
 
 pub(super) async fn serve(core: Arc<Core>, listener: TcpListener) {
-    let acceptor = core.config.api_tls.then(|| tls::acceptor(&core.key, None));
-    let (router, room) = (router(core), Arc::new(Semaphore::new(limits::CONNECTIONS)));
-    loop {
-        let stream = accept(&listener).await;
-        let Ok(place) = room.clone().try_acquire_owned() else { continue };
-        let (router, acceptor) = (router.clone(), acceptor.clone());
-        tokio::spawn(async move {
-            match acceptor {
-                None => converse(stream, router).await,
-                Some(tls) => {
-                    if let Ok(Ok(stream)) = timeout(limits::READ_TIME, tls.accept(stream)).await {
-                        converse(stream, router).await;
-                    }
-                }
-            }
-            drop(place);
-        });
-    }
-}
-
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(limits::READ_TIME);
-    http.max_buf_size(limits::HEADERS_LEN);
-    let mut stream = TimeoutWriter::new(stream);
-    stream.set_timeout(Some(limits::READ_TIME));
-    _ = http
-        .serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(router))
-        .await;
+    let tls = core.config.api_tls.then(|| server::api_acceptor(&core.key));
+    server::serve(listener, tls, router(core), limits::HTTP).await;
 }
 
 fn router(core: Arc<Core>) -> Router {
@@ -157,27 +119,12 @@ fn page(kind: &'static str, content: Result<String, Error>) -> Response {
     match content {
         Ok(content) => ([(CONTENT_TYPE, kind)], content).into_response(),
         Err(error) => {
-            (status(error.code()), [(CONTENT_TYPE, JSON)], to_json(&error)).into_response()
+            let status = StatusCode::from_u16(error.code().http_status()).expect("it is a status");
+            (status, [(CONTENT_TYPE, JSON)], to_json(&error)).into_response()
         }
     }
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("it is a plain struct")
-}
-
-fn status(code: Code) -> StatusCode {
-    match code {
-        Code::Invalid | Code::Expired => StatusCode::BAD_REQUEST,
-        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-        Code::Forbidden | Code::AwaitingApproval => StatusCode::FORBIDDEN,
-        Code::NotFound => StatusCode::NOT_FOUND,
-        Code::TooSlow => StatusCode::REQUEST_TIMEOUT,
-        Code::Conflict | Code::Replayed | Code::Stale => StatusCode::CONFLICT,
-        Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-        Code::Storage => StatusCode::INTERNAL_SERVER_ERROR,
-        Code::Aborted | Code::Untrusted => StatusCode::BAD_GATEWAY,
-        Code::Busy | Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Core, compute};
 use crate::{
     Code, Error, Identity, NodeStatus, PeerStatus,
+    api::Purpose,
     api::{Action, Answer, Call, Certificate, Outcome, Signed},
-    identity::Purpose,
     limits,
     store::Store,
 };
@@ -14,7 +14,8 @@ use crate::{
 impl Core {
     pub(super) async fn answer(self: &Arc<Self>, verb: &str, call: Call) -> Result<Signed, Error> {
         let (core, request) = (self.clone(), call.request.clone());
-        let (order, grant) = compute(move || core.config.authorise(request)).await??;
+        let (order, grant) =
+            compute(move || core.policy.authorise(request, crate::api::now_ms())).await??;
         let (client, action) = (order.client(), order.action());
         let problem = format!("the request is for /v1/{}", action.verb());
         Code::Invalid.unless(verb == action.verb(), problem)?;
@@ -22,7 +23,7 @@ impl Core {
         let outcome = match action.clone() {
             Action::Sign(sign) => Outcome::Signatures(self.lead_signing(&order, &sign).await?),
             Action::Export(export) => Outcome::Shares(self.lead_export(&order, &export).await?),
-            Action::Key { name } if self.config.may_see(client, &name) => {
+            Action::Key { name } if self.policy.may_see(client, &name) => {
                 let found = self.store(move |_, store| store.db.certificate(&name)).await?;
                 Outcome::Keys(found.into_iter().collect())
             }
@@ -35,8 +36,8 @@ impl Core {
             }
             Action::Status {} => {
                 let mut status = self.status().await?;
-                status.stragglers.retain(|straggler| self.config.may_see(client, &straggler.key));
-                status.unfinished.retain(|key| self.config.may_see(client, key));
+                status.stragglers.retain(|straggler| self.policy.may_see(client, &straggler.key));
+                status.unfinished.retain(|key| self.policy.may_see(client, key));
                 Outcome::Status(status)
             }
             Action::Create(_) | Action::Import(_) | Action::Refresh(_) | Action::Reshare(_) => {
@@ -62,7 +63,7 @@ impl Core {
             let names = store.db.names_after(&after)?;
             let Some(last) = names.last() else { break };
             after.clone_from(last);
-            let visible = names.iter().filter(|name| self.config.may_see(client, name));
+            let visible = names.iter().filter(|name| self.policy.may_see(client, name));
             for name in visible.take(limits::PAGE - page.len()) {
                 page.extend(store.db.certificate(name)?);
             }
@@ -75,25 +76,26 @@ impl Core {
             let standings = store.db.standings()?;
             let peer = |identity| {
                 let standing = standings.iter().find(|standing| standing.peer == identity);
-                PeerStatus {
+                PeerStatus::new(
                     identity,
-                    connected: core.mesh.stamp(identity).is_some(),
-                    locked_out: standing.is_some_and(|standing| standing.locked_out.is_some()),
-                    silences: standing.map_or(0, |standing| standing.silences),
-                }
+                    core.mesh.stamp(identity).is_some(),
+                    standing.is_some_and(|standing| standing.locked_out.is_some()),
+                    standing.map_or(0, |standing| standing.silences),
+                )
             };
-            Ok(NodeStatus {
-                version: env!("CARGO_PKG_VERSION").into(),
-                keys: store.db.count_keys()?,
-                prepared_runs: core.pool.tickets(),
-                awaiting_approval: store.db.approvals()?.len() as u32,
-                setting_up: core.workshop.is_busy(),
-                peers: core.config.peers.iter().map(|known| peer(known.identity)).collect(),
-                stragglers: store.db.stragglers()?,
-                unfinished: store.db.unfinished()?,
-                audit_head: store.db.audit_head()?.1.to_string(),
-                import_key: core.importer.public_key(),
-            })
+            let mut status = NodeStatus::new(
+                env!("CARGO_PKG_VERSION"),
+                store.db.audit_head()?.1,
+                core.importer.public_key(),
+            );
+            status.keys = store.db.count_keys()?;
+            status.prepared_runs = core.pool.tickets();
+            status.awaiting_approval = store.db.approvals()?.len() as u32;
+            status.setting_up = core.workshop.is_busy();
+            status.peers = core.config.peers.iter().map(|known| peer(known.identity)).collect();
+            status.stragglers = store.db.stragglers()?;
+            status.unfinished = store.db.unfinished()?;
+            Ok(status)
         })
         .await
     }

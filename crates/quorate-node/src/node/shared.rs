@@ -20,6 +20,7 @@ use crate::{
 
 pub(crate) struct Core {
     pub(crate) config: Config,
+    pub(super) policy: quorate_policy::Policy,
     pub(crate) me: Identity,
     pub(crate) key: IdentityKey,
     pub(crate) mesh: Arc<Mesh>,
@@ -50,6 +51,7 @@ impl Core {
     ) -> Result<Arc<Self>, Error> {
         Ok(Arc::new(Self {
             me: key.identity(),
+            policy: config.policy()?,
             importer: Recipient::new(),
             runs: Runs::new(&config, key.identity()),
             pool: Pool::default(),

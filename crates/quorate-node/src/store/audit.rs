@@ -6,7 +6,7 @@ use super::Database;
 use crate::{
     Code, Error,
     api::{Id, now_ms},
-    error::Stored,
+    store::Stored,
 };
 
 /// Entries are chained, so none can be migrated: a reader meets every version there has been.

@@ -5,11 +5,7 @@ use std::{fs, path::Path};
 use serde_json::json;
 
 use super::{Database, Survives};
-use crate::{
-    Code, Error,
-    api::now_ms,
-    files::{publish, write_new},
-};
+use crate::{Code, Error, api::files::write_new, api::now_ms, files::publish};
 
 impl Database {
     /// Writes a consistent copy to a new file, while the node goes on.

@@ -131,9 +131,8 @@ impl Database {
     }
 
     pub(crate) fn stragglers(&self) -> Result<Vec<Straggler>, Error> {
-        let read = |row: &rusqlite::Row<'_>| {
-            Ok(Straggler { key: row.get(0)?, node: Identity(Id(row.get(1)?)) })
-        };
+        let read =
+            |row: &rusqlite::Row<'_>| Ok(Straggler::new(row.get(0)?, Identity(Id(row.get(1)?))));
         self.rows("SELECT name, peer FROM stragglers LIMIT ?", [limits::PAGE as u32], read)
     }
 
@@ -208,7 +207,7 @@ impl Store {
             let erased = if has_lost_share { 0 } else { db.run(sql, (name, rank))? };
             let details = json!({
                 "key": name, "certificate": epoch.id, "epoch": epoch.info.epoch(),
-                "members": epoch.members, "request": epoch.order.hash, "shares_erased": erased,
+                "members": epoch.members, "request": epoch.request.hash, "shares_erased": erased,
             });
             db.record("certified", details)?;
 

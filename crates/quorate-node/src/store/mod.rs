@@ -21,9 +21,7 @@ pub use vault::Secret;
 use vault::Vault;
 use zeroize::Zeroizing;
 
-use crate::{
-    Code, Error, Identity, IdentityKey, error::Stored, files::write_new, identity::random,
-};
+use crate::{Code, Error, Identity, IdentityKey, api::files::write_new, api::random};
 
 /// A store's `user_version` is the number of these that it has been through. Only ever add to them.
 const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
@@ -180,5 +178,16 @@ impl Store {
         let problem = "the passphrase or key file does not open the store";
         let key = IdentityKey::from_seed(seed.ok_or(Code::Invalid.because(problem))?);
         Ok((Self { db, vault, keys: HashMap::new(), pairings: HashMap::new() }, key))
+    }
+}
+
+/// Kept apart from [`Error`], so that SQLite's types are no part of the public interface.
+pub(crate) trait Stored<T> {
+    fn stored(self) -> Result<T, Error>;
+}
+
+impl<T> Stored<T> for rusqlite::Result<T> {
+    fn stored(self) -> Result<T, Error> {
+        self.map_err(|cause| Code::Storage.because(format!("the store failed: {cause}")))
     }
 }

@@ -5,11 +5,10 @@ use serde_json::json;
 use super::{Database, Survives};
 use crate::{
     Code, Error, Identity,
-    api::{Action, Hex, Id, Order, now_ms},
-    config::Grant,
+    api::{Action, Hex, Id, ParsedRequest, now_ms},
     limits,
-    policy::Rate,
 };
+use quorate_policy::{Grant, Rate};
 
 /// Spending is kept for five weeks after it lapses, in case the clock has only jumped ahead.
 const LAPSED_SPENDING_MS: i64 = 35 * 24 * 3_600_000;
@@ -31,8 +30,12 @@ pub struct Approval {
 impl Database {
     /// Records a request durably, and charges for it, unless that has been done. If it has already
     /// been signed, this returns those signatures.
-    pub(crate) fn admit(&self, order: &Order, grant: &Grant) -> Result<Option<Vec<Hex>>, Error> {
-        let (client, request) = (order.client().0.0, &order.request);
+    pub(crate) fn admit(
+        &self,
+        order: &ParsedRequest,
+        grant: &Grant,
+    ) -> Result<Option<Vec<Hex>>, Error> {
+        let (client, request) = (order.client().0.0, &order.content);
         let sql = "SELECT hash, signatures FROM requests WHERE client = ? AND id = ?";
         let read =
             |row: &rusqlite::Row<'_>| Ok((Id(row.get(0)?), row.get::<_, Option<String>>(1)?));
@@ -68,42 +71,50 @@ impl Database {
     }
 
     /// Spends one of `coordinator`'s attempts at an admitted request. No node can use up another's.
-    pub(crate) fn begin(&self, order: &Order, coordinator: Identity) -> Result<(), Error> {
+    pub(crate) fn begin(&self, order: &ParsedRequest, coordinator: Identity) -> Result<(), Error> {
         let sql = "INSERT INTO attempts VALUES (?, ?, ?, 1, FALSE)
                    ON CONFLICT DO UPDATE SET runs = runs + 1 WHERE runs < ?";
-        let row = (order.hash.0, coordinator.0.0, order.request.expires_ms, limits::ATTEMPTS);
+        let row = (order.hash.0, coordinator.0.0, order.content.expires_ms, limits::ATTEMPTS);
         let has_one = self.write(Survives::Crash, || self.run(sql, row))? == 1;
         Code::Replayed.unless(has_one, "the request has been tried too often")
     }
 
-    pub(crate) fn check_unsigned(&self, order: &Order) -> Result<(), Error> {
+    pub(crate) fn check_unsigned(&self, order: &ParsedRequest) -> Result<(), Error> {
         let sql = "SELECT 1 FROM requests WHERE client = ? AND id = ? AND signatures IS NULL";
-        let is_open = self.exists(sql, (order.client().0.0, order.request.id.0))?;
+        let is_open = self.exists(sql, (order.client().0.0, order.content.id.0))?;
         Code::Replayed.unless(is_open, "the request has been carried out")
     }
 
     /// Whether `coordinator` has yet to earn prepared runs with this request. It can do so once.
-    pub(crate) fn earn_credit(&self, order: &Order, coordinator: Identity) -> Result<bool, Error> {
+    pub(crate) fn earn_credit(
+        &self,
+        order: &ParsedRequest,
+        coordinator: Identity,
+    ) -> Result<bool, Error> {
         let sql = "UPDATE attempts SET credited = TRUE
                    WHERE hash = ? AND coordinator = ? AND NOT credited";
         Ok(self.write(Survives::Crash, || self.run(sql, (order.hash.0, coordinator.0.0)))? == 1)
     }
 
-    pub(crate) fn note_signed(&self, order: &Order, signatures: &[Hex]) -> Result<(), Error> {
+    pub(crate) fn note_signed(
+        &self,
+        order: &ParsedRequest,
+        signatures: &[Hex],
+    ) -> Result<(), Error> {
         let json = serde_json::to_string(signatures).expect("it is a plain list");
         self.write(Survives::Crash, || {
             let sql = "UPDATE requests SET signatures = ? WHERE client = ? AND id = ?";
-            self.run(sql, (json, order.client().0.0, order.request.id.0))?;
+            self.run(sql, (json, order.client().0.0, order.content.id.0))?;
             self.record("signed", json!({ "request": order.hash, "signatures": signatures }))
         })
     }
 
-    pub(crate) fn note_exported(&self, order: &Order) -> Result<(), Error> {
+    pub(crate) fn note_exported(&self, order: &ParsedRequest) -> Result<(), Error> {
         let details = json!({ "request": order.hash, "key": order.action().name() });
         self.write(Survives::PowerLoss, || self.record("exported", details))
     }
 
-    fn charge(&self, order: &Order, rate: Rate, count: u32) -> Result<(), Error> {
+    fn charge(&self, order: &ParsedRequest, rate: Rate, count: u32) -> Result<(), Error> {
         let (client, name, now) = (order.client().0.0, order.action().name(), now_ms());
         let sql = "SELECT coalesce(sum(signatures), 0) FROM charges
                    WHERE client = ? AND name = ? AND until > ?";
@@ -115,7 +126,7 @@ impl Database {
         self.run("INSERT INTO charges VALUES (?, ?, ?, ?)", (client, name, until, count)).map(drop)
     }
 
-    fn check_approved(&self, order: &Order, grant: &Grant) -> Result<(), Error> {
+    fn check_approved(&self, order: &ParsedRequest, grant: &Grant) -> Result<(), Error> {
         match self.value("SELECT approved FROM approvals WHERE hash = ?", [order.hash.0])? {
             Some(Some(true)) => return Ok(()),
             Some(Some(false)) => return Err(Code::Forbidden.because("the operator said no")),
@@ -126,7 +137,7 @@ impl Database {
                 let problem = "too many of this client's requests wait for approval";
                 Code::RateLimited.unless(waiting < limits::APPROVALS_PER_CLIENT, problem)?;
                 let asks = describe(order.action(), true)?;
-                let row = (order.hash.0, &grant.client, asks, order.request.expires_ms);
+                let row = (order.hash.0, &grant.client, asks, order.content.expires_ms);
                 self.run("INSERT INTO approvals VALUES (?, ?, ?, ?, NULL)", row).map(drop)
             })?,
         }

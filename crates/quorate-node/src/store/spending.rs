@@ -6,8 +6,9 @@ use super::Database;
 use crate::{
     Code, Error,
     api::{Hex, now_ms},
-    ethereum::{Spending, Wei},
 };
+use quorate_payloads::ethereum::Wei;
+use quorate_policy::Spending;
 
 const MINUTE_MS: i64 = 60_000;
 const DAY_MS: i64 = 24 * 60 * MINUTE_MS;

@@ -10,7 +10,7 @@ use chacha20poly1305::{
 use quorate_common::{Transcript, codec};
 use zeroize::Zeroizing;
 
-use crate::{Code, Error, files::write_new, identity::random};
+use crate::{Code, Error, api::files::write_new, api::random};
 
 const VERSION: u8 = 1;
 const NONCE_LEN: usize = 24;

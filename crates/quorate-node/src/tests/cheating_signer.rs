@@ -51,13 +51,13 @@ fn one_bad_share_ends_every_run_and_is_durable_before_the_cheat_hears_of_it() {
     }
     cluster.restart(1);
     mock.await_link(&cluster, 1);
-    let order = cluster.sign_order(&key, message("b"));
-    refused(mock.propose(honest, &key, &order), Code::Unavailable, "node3 is locked out");
+    let asked = cluster.issue_sign(&key, message("b"));
+    refused(mock.propose(honest, &key, &asked), Code::Unavailable, "node3 is locked out");
     assert!(cluster.get(1, "/metrics").contains("quorate_peer_locked_out{peer=\"node3\"} 1"));
     cluster.sign(&key, "the other pair still signs").unwrap();
 
     // The operator lifts it, and the two start from a new pairing.
-    let suite = Suite::of(&key.0);
+    let suite = Suite::of(key.epoch());
     assert!(cluster.peek(1, move |store| store.pairing(&suite, cheat)).unwrap().is_none());
     let lifted = cluster.directory(1).unlock("node3").unwrap();
     assert!(lifted.locked_out.unwrap().contains("the signature does not verify"));
@@ -105,8 +105,8 @@ fn a_peer_that_keeps_leaving_with_our_reply_is_locked_out_at_the_limit() {
         cluster.restart(1);
         mock.await_link(&cluster, 1);
     }
-    let order = cluster.sign_order(&key, message("a"));
-    refused(mock.propose(honest, &key, &order), Code::Unavailable, "node3 is locked out");
+    let asked = cluster.issue_sign(&key, message("a"));
+    refused(mock.propose(honest, &key, &asked), Code::Unavailable, "node3 is locked out");
 }
 
 #[test]
@@ -116,15 +116,15 @@ fn a_node_cannot_speak_for_another() {
     let key = cluster.run(create).unwrap();
     let mut mock = Mock::replace(&mut cluster, 3);
     let (first, second) = (cluster.id(1), cluster.id(2));
-    let job = sign_job(&key, &cluster.sign_order(&key, message("a")));
+    let job = sign_job(&key, &cluster.issue_sign(&key, message("a")));
     let run = mock.invite(&cluster.ids(&[1, 2, 3]), job);
     mock.round(run, &[first, second], None).unwrap();
     mock.tell(first, run, super::mock::GO);
 
     // Garbage in node 2's name is dropped; in its own name it is the end of the mock.
-    let to = key.0.party(first).unwrap().into();
+    let to = key.epoch().party(first).unwrap().into();
     for node in [second, mock.me] {
-        let from = key.0.party(node).unwrap().into();
+        let from = key.epoch().party(node).unwrap().into();
         mock.mesh.send(first, Frame::Data { run, from, to, bytes: vec![0].into() });
     }
     refused(mock.report(first, run), Code::Unavailable, "node3 is locked out");
@@ -138,21 +138,22 @@ fn a_node_outside_a_run_cannot_disturb_it() {
     let key = cluster.create("k", &[]);
     let (mut outsider, mut signer) =
         (Mock::replace(&mut cluster, 2), Mock::replace(&mut cluster, 3));
-    let (honest, order) = (cluster.id(1), cluster.sign_order(&key, message("a")));
-    let run = signer.invite(&[signer.me, honest], sign_job(&key, &order));
+    let (honest, asked) = (cluster.id(1), cluster.issue_sign(&key, message("a")));
+    let run = signer.invite(&[signer.me, honest], sign_job(&key, &asked));
     signer.report(honest, run).unwrap();
 
     // Enough to fill the run's inbox, if they were let in.
-    let (from, to) = (key.0.party(signer.me).unwrap().into(), key.0.party(honest).unwrap().into());
+    let (from, to) =
+        (key.epoch().party(signer.me).unwrap().into(), key.epoch().party(honest).unwrap().into());
     outsider.tell(honest, run, Step::Cancel);
     for _ in 0..crate::limits::RUN_INBOX {
         outsider.mesh.send(honest, Frame::Data { run, from, to, bytes: vec![0].into() });
     }
-    outsider.offer(honest, &key.0.certificate);
+    outsider.offer(honest, &key.epoch().certificate);
 
     let request = quorate::Request::for_digest(message("a").payload.digest().unwrap());
     let mut signing =
-        signer.join(run, honest, &key, Protocol::Auto, request.with_id(&order.hash.0));
+        signer.join(run, honest, &key, Protocol::Auto, request.with_id(&asked.hash.0));
     signer.speak(&mut signing, |_| ());
     signer.tell(honest, run, super::mock::GO);
     signer.finish(signing);
@@ -161,7 +162,7 @@ fn a_node_outside_a_run_cannot_disturb_it() {
 /// Gets the honest node's MtA reply in a new run.
 fn after_reply(cluster: &Cluster, key: &Key, mock: &mut Mock) -> Signing {
     let mut signing =
-        mock.begin(cluster.id(1), key, &cluster.sign_order(key, message("a"))).unwrap();
+        mock.begin(cluster.id(1), key, &cluster.issue_sign(key, message("a"))).unwrap();
     mock.speak(&mut signing, |_| ());
     mock.listen(&mut signing);
     signing
@@ -197,21 +198,21 @@ fn among_three_signers_silence_bars_the_set_and_locks_nobody_out() {
     let key = cluster.run(create).unwrap();
     let mut mock = Mock::replace(&mut cluster, 3);
     let (first, second, signers) = (cluster.id(1), cluster.id(2), cluster.ids(&[1, 2, 3]));
-    let order = cluster.sign_order(&key, message("a"));
-    let run = mock.invite(&signers, sign_job(&key, &order));
+    let asked = cluster.issue_sign(&key, message("a"));
+    let run = mock.invite(&signers, sign_job(&key, &asked));
     mock.round(run, &[first, second], None).unwrap();
     [first, second].into_iter().for_each(|node| mock.tell(node, run, super::mock::GO));
 
     // The cheat plays round 1 with node 1, and leaves node 2 to give up.
-    let parties: Vec<_> = signers.iter().map(|&node| key.0.party(node).unwrap()).collect();
-    let mut pairing = |node| mock.store.pairing(&Suite::of(&key.0), node).unwrap().unwrap();
+    let parties: Vec<_> = signers.iter().map(|&node| key.epoch().party(node).unwrap()).collect();
+    let mut pairing = |node| mock.store.pairing(&Suite::of(key.epoch()), node).unwrap().unwrap();
     let pairings =
         [(parties[0], pairing(first)), (parties[1], pairing(second))].into_iter().collect();
     let signer =
-        quorate::Signer::new(&mock.store.share(&key.0).unwrap(), &pairings, &parties).unwrap();
+        quorate::Signer::new(&mock.store.share(key.epoch()).unwrap(), &pairings, &parties).unwrap();
     let request = quorate::Request::for_digest(message("a").payload.digest().unwrap());
     let signer = signer.with_context(&run.0);
-    let sent = signer.sign(Protocol::Auto, &[request.with_id(&order.hash.0)]).unwrap().outgoing();
+    let sent = signer.sign(Protocol::Auto, &[request.with_id(&asked.hash.0)]).unwrap().outgoing();
     let (from, to, bytes) = (parties[2].into(), parties[0].into(), sent[0].bytes().into());
     mock.mesh.send(first, Frame::Data { run, from, to, bytes });
     mock.await_frame(first, |it| {
@@ -222,7 +223,7 @@ fn among_three_signers_silence_bars_the_set_and_locks_nobody_out() {
 
     assert!(cluster.status(1).peers.iter().all(|peer| !peer.locked_out));
     let again =
-        mock.invite_with(crate::api::Id([1; 32]), &[first], &signers, sign_job(&key, &order));
+        mock.invite_with(crate::api::Id([1; 32]), &[first], &signers, sign_job(&key, &asked));
     refused(mock.report(first, again), Code::Unavailable, "keep falling silent");
     drop(mock);
     eventually("the other three sign", || cluster.sign(&key, "b").is_ok());

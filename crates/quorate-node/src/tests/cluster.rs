@@ -16,7 +16,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     Client, Code, Directory, Error, Identity, Item, Key, Node, NodeStatus, Payload, Secret,
-    api::{Action, Order, Sign},
+    api::{Action, ParsedRequest, Sign},
     config::Config,
     loopback_cluster,
     store::Store,
@@ -140,7 +140,7 @@ impl Cluster {
     }
 
     pub(super) fn holds_share(&self, node: usize, key: &Key) -> bool {
-        let epoch = key.0.clone();
+        let epoch = key.epoch().clone();
         self.peek(node, move |store| store.db.holds_share(&epoch)).unwrap()
     }
 
@@ -162,14 +162,14 @@ impl Cluster {
         Ok(signature)
     }
 
-    pub(super) fn order(&self, action: Action) -> Order {
-        self.client.order(action, Duration::from_secs(60)).unwrap()
+    pub(super) fn issue(&self, action: Action) -> ParsedRequest {
+        self.client.issue(action, Duration::from_secs(60)).unwrap()
     }
 
-    pub(super) fn sign_order(&self, key: &Key, item: Item) -> Order {
+    pub(super) fn issue_sign(&self, key: &Key, item: Item) -> ParsedRequest {
         let (name, public_key) = (key.name().into(), key.public_key_hex());
         let items = vec![item];
-        self.order(Action::Sign(Sign { name, public_key, protocol: Protocol::Auto, items }))
+        self.issue(Action::Sign(Sign { name, public_key, protocol: Protocol::Auto, items }))
     }
 
     pub(super) fn get(&self, node: usize, page: &str) -> String {

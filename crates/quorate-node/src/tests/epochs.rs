@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     Code, Key,
+    api::Purpose,
     api::{Action, Call, Certificate, Create, Endorsement, Epoch},
-    identity::Purpose,
 };
 
 /// A key on nodes 1 to 3, and a mock as node 4.
@@ -24,8 +24,8 @@ fn reshare(cluster: &Cluster, key: &Key, members: &[usize]) -> Call {
     // Two requests in one millisecond would be ranked by their hashes.
     std::thread::sleep(std::time::Duration::from_millis(2));
     let request =
-        cluster.order(Action::Reshare(key.handover(None, 2, cluster.ids(members)))).signed;
-    Call { request, parent: Some(key.0.certificate.clone()), shares: Vec::new() }
+        cluster.issue(Action::Reshare(key.handover(None, 2, cluster.ids(members)))).signed;
+    Call { request, parent: Some(key.epoch().certificate.clone()), shares: Vec::new() }
 }
 
 fn is_current(cluster: &Cluster, node: usize, epoch: &Epoch) -> bool {
@@ -58,7 +58,7 @@ fn nothing_is_erased_without_a_whole_certificate() {
         forge(&mut forged);
         mock.offer(cluster.id(3), &forged);
         assert!(
-            is_current(&cluster, 3, &old.0) && cluster.holds_share(3, &old),
+            is_current(&cluster, 3, old.epoch()) && cluster.holds_share(3, &old),
             "forgery {number}"
         );
     }
@@ -95,14 +95,14 @@ fn rival_certificates_shown_to_different_nodes_lose_no_key() {
     let [first, second] = [(); 2].map(|()| {
         let (run, mut epoch) = mock.deal(reshare(&cluster, &old, &[1, 2, 3]), &dealers).unwrap();
         mock.endorse(run, &mut epoch, &dealers).unwrap();
-        Key(epoch)
+        Key::unchecked(epoch)
     });
-    mock.offer(cluster.id(1), &first.0.certificate);
-    assert!(is_current(&cluster, 1, &first.0) && cluster.holds_share(1, &second));
-    mock.offer(cluster.id(2), &second.0.certificate);
-    eventually("all agree", || (1..=3).all(|node| is_current(&cluster, node, &second.0)));
+    mock.offer(cluster.id(1), &first.epoch().certificate);
+    assert!(is_current(&cluster, 1, first.epoch()) && cluster.holds_share(1, &second));
+    mock.offer(cluster.id(2), &second.epoch().certificate);
+    eventually("all agree", || (1..=3).all(|node| is_current(&cluster, node, second.epoch())));
 
-    mock.offer(cluster.id(3), &first.0.certificate);
+    mock.offer(cluster.id(3), &first.epoch().certificate);
     for node in 1..=3 {
         assert!(cluster.holds_share(node, &second) && !cluster.holds_share(node, &first));
     }
@@ -116,12 +116,12 @@ fn an_administrators_request_does_only_what_it_says() {
     let other = cluster.create("other", &["node1", "node2", "node3"]);
     let call = reshare(&cluster, &old, &[1, 2, 3]);
 
-    let swapped = Call { parent: Some(other.0.certificate), ..call.clone() };
+    let swapped = Call { parent: Some(other.epoch().certificate.clone()), ..call.clone() };
     refused(mock.deal(swapped, &dealers), Code::Invalid, "names another parent");
     refused(mock.deal(call.clone(), &dealers[..1]), Code::Invalid, "too few shares");
     let handover = old.handover(None, 2, dealers.clone());
     let shrinking =
-        Call { request: cluster.order(Action::Refresh(handover)).signed, ..call.clone() };
+        Call { request: cluster.issue(Action::Refresh(handover)).signed, ..call.clone() };
     refused(mock.deal(shrinking, &dealers), Code::Invalid, "a refresh keeps the members");
 
     // Once the key has moved on, the request is worth nothing.
@@ -135,15 +135,17 @@ fn a_key_whose_certificate_is_withheld_signs_nothing_and_keeps_its_name() {
     let mut mock = Mock::replace(&mut cluster, 3);
     let (curve, mta, members) = (Curve::Secp256k1, Scheme::Ot, cluster.ids(&[1, 2]));
     let create = Create { name: "k".into(), curve, mta, quorum: 2, members };
-    let key = Key(mock.deal(cluster.order(Action::Create(create)).signed.into(), &[]).unwrap().1);
+    let key = Key::unchecked(
+        mock.deal(cluster.issue(Action::Create(create)).signed.into(), &[]).unwrap().1,
+    );
 
     refused(cluster.sign(&key, "uncertified"), Code::Unavailable, "no key named k");
     let again = cluster.client.create("k", curve, mta, 2, &["node1", "node2"]);
     refused(cluster.run(again), Code::Conflict, "never finished");
 
     cluster.restart(2);
-    mock.offer(cluster.id(1), &key.0.certificate);
-    eventually("both have it", || is_current(&cluster, 2, &key.0));
+    mock.offer(cluster.id(1), &key.epoch().certificate);
+    eventually("both have it", || is_current(&cluster, 2, key.epoch()));
     cluster.sign(&key, "certified").unwrap();
 }
 
@@ -154,7 +156,7 @@ fn a_withheld_reshare_is_shown_until_a_later_one_erases_its_shares() {
     let (mut mock, dealers) = (Mock::replace(&mut cluster, 4), cluster.ids(&[1, 2]));
     let (run, mut epoch) = mock.deal(reshare(&cluster, &old, &[2, 3]), &dealers).unwrap();
     mock.endorse(run, &mut epoch, &dealers).unwrap();
-    let withheld = Key(epoch);
+    let withheld = Key::unchecked(epoch);
     assert!(cluster.holds_share(3, &withheld));
     assert_eq!(cluster.status(1).unfinished, ["k"]);
 

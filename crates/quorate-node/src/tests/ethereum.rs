@@ -9,17 +9,17 @@ use quorate::{Hash, Protocol, Request};
 use super::{
     cluster::{Cluster, eventually, refused},
     mock::{GO, Mock, sign_job},
-    typed_data::{MAILBOX, mail},
 };
 use crate::{
     Code, Identity, Item, Payload,
     api::{Action, Call, Id, Signed, now_ms},
+    api::{IdentityKey, Purpose},
     config::Config,
-    identity::{IdentityKey, Purpose},
 };
 
 const BOB: Address = Address::repeat_byte(0x11);
 const EVE: Address = Address::repeat_byte(0x22);
+const MAILBOX: &str = "0xCcCCccccCCCCcCCCCCCcCcCccCcCCCcCcccccccC";
 
 /// Puts the one rule of a loopback cluster under `limits`.
 pub(super) fn limited(config: String, rule: &str, limits: &str) -> String {
@@ -49,7 +49,12 @@ fn delegation() -> Item {
 }
 
 fn typed(change: impl FnOnce(&mut serde_json::Value)) -> Item {
-    let mut data = mail();
+    let mut data = serde_json::json!({
+        "types": { "Mail": [{ "name": "contents", "type": "string" }] },
+        "primaryType": "Mail",
+        "domain": { "chainId": 1, "verifyingContract": MAILBOX },
+        "message": { "contents": "Hello, Bob!" },
+    });
     change(&mut data);
     Item::new(Payload::eth_typed_data(&data.to_string()))
 }
@@ -106,34 +111,34 @@ fn a_signer_holds_to_its_limits_whatever_the_coordinator_passes_on() {
         (Item::new(Payload::eth_message(b"hello")), "Ethereum messages"),
         (typed(|_| ()), "typed data"),
     ] {
-        let order = cluster.sign_order(&key, item);
-        refused(mock.propose(honest, &key, &order), Code::Forbidden, words);
+        let asked = cluster.issue_sign(&key, item);
+        refused(mock.propose(honest, &key, &asked), Code::Forbidden, words);
     }
 
     // A client in league with it skips its own checks.
-    let mut order = cluster.sign_order(&key, item(payment(1)));
-    let Action::Sign(sign) = &mut order.request.action else { unreachable!() };
+    let mut asked = cluster.issue_sign(&key, item(payment(1)));
+    let Action::Sign(sign) = &mut asked.content.action else { unreachable!() };
     let padded = [payment(1).encoded_for_signing(), bytes].concat();
     sign.items = vec![Item::new(Payload::eth_transaction(&padded))];
     let client = IdentityKey::open(&cluster.path("client.key")).unwrap();
-    order.signed = Signed::new(&client, Purpose::Request, &order.request);
-    refused(mock.propose(honest, &key, &order), Code::Invalid, "canonical");
+    asked.signed = Signed::new(&client, Purpose::Request, &asked.content);
+    refused(mock.propose(honest, &key, &asked), Code::Invalid, "canonical");
 
     // It shows a good transaction, and then runs the protocol on the other.
-    let order = cluster.sign_order(&key, item(payment(5)));
-    let run = mock.invite(&[mock.me, honest], sign_job(&key, &order));
+    let asked = cluster.issue_sign(&key, item(payment(5)));
+    let run = mock.invite(&[mock.me, honest], sign_job(&key, &asked));
     mock.report(honest, run).unwrap();
     mock.tell(honest, run, GO);
     let swapped = Request::for_digest(item(theft).payload.digest().unwrap());
-    let mut signing = mock.join(run, honest, &key, Protocol::Auto, swapped.with_id(&order.hash.0));
+    let mut signing = mock.join(run, honest, &key, Protocol::Auto, swapped.with_id(&asked.hash.0));
     mock.speak(&mut signing, |_| ());
     refused(mock.report(honest, run), Code::Aborted, "disagree on the message");
 
-    let signing = mock.begin(honest, &key, &order).unwrap();
+    let signing = mock.begin(honest, &key, &asked).unwrap();
     let digest = item(payment(5)).payload.digest().unwrap();
     assert!(key.info().public_key().verify(&digest, &mock.finish(signing)));
-    mock.propose(honest, &key, &cluster.sign_order(&key, call(&[0xa9, 5, 0x9c, 0xbb, 1]))).unwrap();
-    let over = cluster.sign_order(&key, item(payment(3)));
+    mock.propose(honest, &key, &cluster.issue_sign(&key, call(&[0xa9, 5, 0x9c, 0xbb, 1]))).unwrap();
+    let over = cluster.issue_sign(&key, item(payment(3)));
     refused(mock.propose(honest, &key, &over), Code::RateLimited, "a day");
 }
 
@@ -177,7 +182,7 @@ fn a_key_has_one_budget_that_counts_each_request_once_and_lasts() {
         cluster.run(cluster.client.sign(&key, Protocol::Auto, items))
     };
     let with_fee = item(TxEip1559 { gas_limit: 5, max_fee_per_gas: 4, ..payment(10) });
-    let call = Call::from(cluster.sign_order(&key, with_fee).signed);
+    let call = Call::from(cluster.issue_sign(&key, with_fee).signed);
     for node in [1, 2, 1] {
         let response = cluster.post(node, "sign", &serde_json::to_string(&call).unwrap());
         assert!(response.starts_with("HTTP/1.1 200"), "{response}");

@@ -15,7 +15,7 @@ use crate::{
 };
 
 fn pairing_key(cluster: &Cluster, node: usize, key: &Key) -> Option<Vec<u8>> {
-    let suite = Suite::of(&key.0);
+    let suite = Suite::of(key.epoch());
     cluster.peek(node, move |store| store.pairing_key(&suite)).unwrap().map(|it| it.id().to_vec())
 }
 
@@ -110,7 +110,7 @@ fn a_restored_node_pairs_again_and_refuses_what_it_may_have_signed() {
     cluster.directory(2).back_up(&backup).unwrap();
     refused(cluster.directory(2).back_up(&backup), Code::Conflict, "already exists");
     refused(cluster.directory(2).restore(&backup), Code::Conflict, "already exists");
-    let earlier = Call::from(cluster.sign_order(&key, message("since the backup")).signed);
+    let earlier = Call::from(cluster.issue_sign(&key, message("since the backup")).signed);
 
     cluster.kill(2);
     let store = cluster.directory(2).store_path();
@@ -140,7 +140,7 @@ fn a_node_restored_from_before_a_refresh_keeps_its_old_share_until_it_gets_a_new
     // Old and new shares are never mixed: node 1 learns of the new epoch, and the others sign.
     cluster.sign(&old, "without node 1").unwrap();
     let current = || cluster.peek(1, |store| store.db.current("k")).unwrap().unwrap();
-    eventually("node 1 has caught up", || current().id == missed.0.id);
+    eventually("node 1 has caught up", || current().id == missed.epoch().id);
     assert!(cluster.holds_share(1, &old));
 
     let new = cluster.run(cluster.client.refresh("k", None)).unwrap();
@@ -180,7 +180,7 @@ fn a_key_gets_no_second_name() {
     // An import that its coordinator leaves unfinished claims only its name.
     let sealed = cluster.run(cluster.client.seal_shares("stuck", &secret, Scheme::Ot, 2, &members));
     let (import, shares) = sealed.unwrap();
-    let call = Call { request: cluster.order(Action::Import(import)).signed, parent: None, shares };
+    let call = Call { request: cluster.issue(Action::Import(import)).signed, parent: None, shares };
     let stuck = Mock::replace(&mut cluster, 3).deal(call, &[]).unwrap().1;
 
     let import = |name| cluster.run(cluster.client.import(name, &secret, Scheme::Ot, 2, &members));

@@ -9,15 +9,24 @@ use super::{
     cluster::{Cluster, eventually, exchange, message, read_all},
     mock::Mock,
 };
-use crate::{IdentityKey, api::Call, limits, net::tls, store::Store};
+use crate::{
+    IdentityKey,
+    api::Call,
+    api::{server, tls},
+    limits,
+    store::Store,
+};
 
 /// Sends `bytes` to node 1's peer port as `key`. Returns whether the node greeted us, once it has
 /// closed the connection.
 fn call_as(cluster: &Cluster, key: Option<&IdentityKey>, bytes: &[u8]) -> bool {
+    let connector = match key {
+        Some(key) => server::peer_connector(key, cluster.id(1), vec![b"quorate/1".into()]),
+        None => tls::connector(cluster.id(1)),
+    };
     let talk = async {
         let stream = tokio::net::TcpStream::connect(cluster.config(1).peer_listen).await?;
-        let mut stream =
-            tls::connector(cluster.id(1), key).connect(tls::any_name(), stream).await?;
+        let mut stream = connector.connect(tls::any_name(), stream).await?;
         stream.read_u32().await?;
         stream.write_all(bytes).await?;
         stream.flush().await?;
@@ -37,7 +46,7 @@ fn a_strangers_connection_ends_no_run() {
     let mut cluster = patient(2);
     let key = cluster.create("k", &[]);
     let mut mock = Mock::replace(&mut cluster, 2);
-    let signing = mock.begin(cluster.id(1), &key, &cluster.sign_order(&key, message("a"))).unwrap();
+    let signing = mock.begin(cluster.id(1), &key, &cluster.issue_sign(&key, message("a"))).unwrap();
 
     let address = cluster.config(1).peer_listen;
     let idle: Vec<_> =
@@ -90,12 +99,12 @@ fn bad_requests_get_a_clear_refusal() {
         assert!(response[9..].starts_with(status) && response.contains(words), "{response}");
     };
     says(exchange(address, head(limits::BODY_LEN + 1).as_bytes()), "413", "at most 1048576 bytes");
-    says(cluster.get(1, &format!("/{}", "a".repeat(limits::HEADERS_LEN))), "431", "");
+    says(cluster.get(1, &format!("/{}", "a".repeat(limits::HTTP.headers_len))), "431", "");
     says(cluster.get(1, "/v2/sign"), "404", "no such route");
     for body in ["", "{", "[]", "{\"request\":1}", &"[".repeat(100_000)] {
         says(cluster.post(1, "sign", body), "400", "the call is malformed");
     }
-    let status = Call::from(cluster.order(crate::api::Action::Status {}).signed);
+    let status = Call::from(cluster.issue(crate::api::Action::Status {}).signed);
     says(cluster.post(1, "list", &serde_json::to_string(&status).unwrap()), "400", "/v1/status");
     says(read_all(slow_body), "408", "took over 5 s");
     assert!(!read_all(slow_head).contains("200 OK"));

@@ -8,8 +8,8 @@ use tokio::{net::TcpListener, runtime::Runtime, sync::mpsc::UnboundedReceiver, t
 use super::cluster::{Cluster, eventually};
 use crate::{
     Error, Identity, IdentityKey, Key,
-    api::{Action, Call, Certificate, Endorsement, Epoch, Id, Order},
-    identity::random,
+    api::random,
+    api::{Action, Call, Certificate, Endorsement, Epoch, Id, ParsedRequest},
     net::{Frame, Incoming, Invitation, Job, Mesh, Reply, Step},
     store::{Store, Suite},
 };
@@ -105,24 +105,24 @@ impl Mock {
         &mut self,
         node: Identity,
         key: &Key,
-        order: &Order,
+        asked: &ParsedRequest,
     ) -> Result<Reply, Error> {
-        let run = self.invite(&[self.me, node], sign_job(key, order));
+        let run = self.invite(&[self.me, node], sign_job(key, asked));
         self.report(node, run)
     }
 
-    /// Starts signing with `node`, by DKLs23 if the order says so.
+    /// Starts signing with `node`, by DKLs23 if the request says so.
     pub(super) fn begin(
         &mut self,
         node: Identity,
         key: &Key,
-        order: &Order,
+        asked: &ParsedRequest,
     ) -> Result<Signing, Error> {
-        let run = self.invite(&[self.me, node], sign_job(key, order));
+        let run = self.invite(&[self.me, node], sign_job(key, asked));
         assert!(matches!(self.report(node, run)?, Reply::Ready { .. }));
         self.tell(node, run, GO);
-        let Action::Sign(sign) = order.action() else { panic!("not a signing request") };
-        let request = Request::for_digest(sign.items[0].payload.digest()?).with_id(&order.hash.0);
+        let Action::Sign(sign) = asked.action() else { panic!("not a signing request") };
+        let request = Request::for_digest(sign.items[0].payload.digest()?).with_id(&asked.hash.0);
         Ok(self.join(run, node, key, sign.protocol, request))
     }
 
@@ -134,11 +134,11 @@ impl Mock {
         protocol: Protocol,
         request: Request,
     ) -> Signing {
-        let [me, them] = [self.me, node].map(|it| key.0.party(it).unwrap());
-        let pairing = self.store.pairing(&Suite::of(&key.0), node).unwrap().unwrap();
+        let [me, them] = [self.me, node].map(|it| key.epoch().party(it).unwrap());
+        let pairing = self.store.pairing(&Suite::of(key.epoch()), node).unwrap().unwrap();
         let pairings = Pairings::from_iter([(them, pairing)]);
         let signer =
-            Signer::new(&self.store.share(&key.0).unwrap(), &pairings, &[me, them]).unwrap();
+            Signer::new(&self.store.share(key.epoch()).unwrap(), &pairings, &[me, them]).unwrap();
         let session = signer.with_context(&run.0).sign(protocol, &[request]).unwrap();
         Signing { run, node, them, session }
     }
@@ -174,8 +174,8 @@ impl Mock {
 
     /// Coordinates a dealing among other nodes, as far as their acknowledgements.
     pub(super) fn deal(&mut self, call: Call, dealers: &[Identity]) -> Result<(Id, Epoch), Error> {
-        let order = Order::parse(call.request.clone())?;
-        let members = order.action().committee().unwrap().0;
+        let asked = ParsedRequest::parse(call.request.clone())?;
+        let members = asked.action().committee().unwrap().0;
         let mut nodes = members.to_vec();
         nodes.extend(dealers.iter().filter(|dealer| !members.contains(dealer)));
         let run = self.invite(&nodes, Job::Deal { call: call.into(), dealers: dealers.to_vec() });
@@ -184,7 +184,7 @@ impl Mock {
         let mut epoch = None;
         for reply in self.round(run, &nodes, Some(GO))? {
             if let Reply::Acknowledged { key, signature } = reply {
-                let epoch = epoch.get_or_insert(Epoch::unsigned(&order, key)?);
+                let epoch = epoch.get_or_insert(Epoch::unsigned(&asked, key)?);
                 epoch.certificate.acknowledgements.push(signature);
             }
         }
@@ -230,6 +230,6 @@ pub(super) struct Signing {
     session: Session<Vec<Signature>>,
 }
 
-pub(super) fn sign_job(key: &Key, order: &Order) -> Job {
-    Job::Sign { request: order.signed.clone(), epoch: key.0.id, prepared: None }
+pub(super) fn sign_job(key: &Key, asked: &ParsedRequest) -> Job {
+    Job::Sign { request: asked.signed.clone(), epoch: key.epoch().id, prepared: None }
 }

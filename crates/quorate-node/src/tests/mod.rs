@@ -14,5 +14,4 @@ mod policy;
 mod signing;
 mod store;
 mod stored_format;
-mod typed_data;
 mod wire_format;

@@ -53,7 +53,7 @@ fn a_rate_limit_counts_items_charges_a_retry_once_and_survives_a_restart() {
     let (mut cluster, app) = with_rule("keys = [\"k\"]\nrate = { signatures = 3, seconds = 3600 }");
     let key = cluster.create("k", &[]);
     let admin = std::mem::replace(&mut cluster.client, app);
-    let call = Call::from(cluster.sign_order(&key, message("once")).signed);
+    let call = Call::from(cluster.issue_sign(&key, message("once")).signed);
     for node in [1, 2, 1, 2] {
         let response = cluster.post(node, "sign", &serde_json::to_string(&call).unwrap());
         assert!(response.starts_with("HTTP/1.1 200"), "{response}");

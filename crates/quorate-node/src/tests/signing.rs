@@ -165,14 +165,15 @@ fn a_signer_that_stalls_is_named_or_replaced() {
     let (pair, any) = (cluster.create("pair", &["node1", "node2"]), cluster.create("any", &[]));
     let (mut mock, first) = (Mock::replace(&mut cluster, 2), cluster.id(1));
     let call =
-        |key| serde_json::to_string(&Call::from(cluster.sign_order(key, message("a")).signed));
+        |key| serde_json::to_string(&Call::from(cluster.issue_sign(key, message("a")).signed));
 
     // Node 1 asks node 2 first, which says nothing.
     assert!(cluster.post(1, "sign", &call(&any).unwrap()).starts_with("HTTP/1.1 200"));
     mock.await_frame(first, |frame| matches!(frame, Frame::Invite(_)).then_some(()));
 
     // Now it agrees to sign, and drops out.
-    let pairing = mock.store.pairing(&crate::store::Suite::of(&pair.0), first).unwrap().unwrap();
+    let pairing =
+        mock.store.pairing(&crate::store::Suite::of(pair.epoch()), first).unwrap().unwrap();
     let ids = vec![Some(crate::api::Id::hash("pairing", &[pairing.id()])); 2];
     let body = call(&pair).unwrap();
     std::thread::scope(|scope| {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::cluster::{Cluster, message, refused};
-use crate::{Code, Directory, Secret, api::now_ms, config::Grant, store::Store};
+use crate::{Code, Directory, Secret, api::now_ms, store::Store};
+use quorate_policy::Grant;
 
 #[test]
 fn only_the_right_secret_opens_a_store_of_a_known_version() {
@@ -41,8 +42,9 @@ fn secrets_are_encrypted_and_bound_to_their_rows() {
     cluster.kill(1);
     let path = cluster.directory(1).store_path();
     let (mut store, key) = Store::open(&path, &cluster.secret(1)).unwrap();
-    let share = ShareFile::new(store.share(&a.0).unwrap(), Pairings::default()).to_bytes();
-    let pairing = store.pairing(&crate::store::Suite::of(&a.0), cluster.id(2)).unwrap().unwrap();
+    let share = ShareFile::new(store.share(a.epoch()).unwrap(), Pairings::default()).to_bytes();
+    let pairing =
+        store.pairing(&crate::store::Suite::of(a.epoch()), cluster.id(2)).unwrap().unwrap();
     assert!(store.db.scrub().unwrap());
     let file = fs::read(&path).unwrap();
     let pairing = pairing.to_bytes();
@@ -52,19 +54,19 @@ fn secrets_are_encrypted_and_bound_to_their_rows() {
 
     let swap = "UPDATE shares SET sealed = (SELECT sealed FROM shares WHERE name = 'a')";
     Connection::open(&path).unwrap().execute_batch(swap).unwrap();
-    store.share(&a.0).unwrap();
-    refused(store.share(&b.0), Code::Storage, "belongs to another row");
+    store.share(a.epoch()).unwrap();
+    refused(store.share(b.epoch()), Code::Storage, "belongs to another row");
 }
 
 #[test]
 fn setting_the_clock_back_does_not_revive_a_forgotten_request() {
     let cluster = Cluster::new(2);
-    let order = cluster.sign_order(&cluster.create("k", &[]), message("a"));
+    let asked = cluster.issue_sign(&cluster.create("k", &[]), message("a"));
     let again = cluster.peek(1, move |store| {
         let grant = Grant { client: "dev".into(), rate: None, spending: None, approval: false };
-        store.db.admit(&order, &grant)?;
-        store.db.forget(order.request.expires_ms)?;
-        store.db.admit(&order, &grant)
+        store.db.admit(&asked, &grant)?;
+        store.db.forget(asked.content.expires_ms)?;
+        store.db.admit(&asked, &grant)
     });
     refused(again, Code::Expired, "older than this node's records");
 }
@@ -107,12 +109,12 @@ fn every_audit_event_has_the_details_that_the_guide_lists() {
     let node = cluster.directory(1);
     let (mut store, _) = Store::open(&node.store_path(), &cluster.secret(1)).unwrap();
     let grant = Grant { client: "dev".into(), rate: None, spending: None, approval: true };
-    let orders = [true, false].map(|approved| {
-        let order = cluster.sign_order(&key, message("b"));
-        refused(store.db.admit(&order, &grant), Code::AwaitingApproval, "awaits approval");
-        store.db.decide(order.hash, approved).map(|()| order).unwrap()
+    let requests = [true, false].map(|approved| {
+        let asked = cluster.issue_sign(&key, message("b"));
+        refused(store.db.admit(&asked, &grant), Code::AwaitingApproval, "awaits approval");
+        store.db.decide(asked.hash, approved).map(|()| asked).unwrap()
     });
-    store.db.admit(&orders[0], &grant).unwrap();
+    store.db.admit(&requests[0], &grant).unwrap();
     store.db.count_silence(&[cluster.id(2)], now_ms()).unwrap();
     store.lock_out(cluster.id(2), "a test").unwrap();
     node.unlock("node2").unwrap();
@@ -153,8 +155,11 @@ fn every_audit_event_has_the_details_that_the_guide_lists() {
         ]
     );
     let (admitted, certified) = (&latest["admitted"], &latest["certified"]);
-    assert_eq!(admitted["identity"], json!(orders[0].client()));
+    assert_eq!(admitted["identity"], json!(requests[0].client()));
     assert_eq!([&admitted["verb"], &admitted["key"]], ["sign", "k"]);
-    assert_eq!([&certified["certificate"], &certified["epoch"]], [&json!(key.0.id), &json!(1)]);
+    assert_eq!(
+        [&certified["certificate"], &certified["epoch"]],
+        [&json!(key.epoch().id), &json!(1)]
+    );
     assert_eq!(latest["paired"], json!({ "peer": cluster.id(2), "mta": "ot", "level": 128 }));
 }

@@ -17,10 +17,11 @@ use super::{
 };
 use crate::{
     Client, Directory, Identity, Secret,
-    api::{Action, Call, Epoch, Export, Hex, Order, Rank, Sign},
-    config::{Config, Grant},
+    api::{Action, Call, Epoch, Export, Hex, ParsedRequest, Rank, Sign},
+    config::Config,
     store::{Store, Suite},
 };
+use quorate_policy::Grant;
 
 const PASSPHRASE: &str = "a public passphrase, café";
 const IMPORTED: [u8; 32] = [7; 32];
@@ -50,8 +51,8 @@ fn audit_log(store: &Store) -> String {
 fn stores_of_version_1_open_whole() {
     let dir = TempDir::new().unwrap();
     let call: Call = serde_json::from_slice(&fs::read(fixture("v1/call.json")).unwrap()).unwrap();
-    let order = Order::parse(call.request).unwrap();
-    let Action::Sign(sign) = order.action() else { panic!("not a signing request") };
+    let asked = ParsedRequest::parse(call.request).unwrap();
+    let Action::Sign(sign) = asked.action() else { panic!("not a signing request") };
 
     let open = |node: &str| {
         let (mut store, me) = open_copy(&dir, node, &key_file(node));
@@ -59,9 +60,9 @@ fn stores_of_version_1_open_whole() {
         epoch.check_acknowledged("dev").unwrap();
 
         let grant = Grant { client: "dev".into(), rate: None, spending: None, approval: false };
-        let signatures = store.db.admit(&order, &grant).unwrap().expect("the request is on record");
+        let signatures = store.db.admit(&asked, &grant).unwrap().expect("the request is on record");
         sign.verified(epoch.info.extended_public_key(), &signatures).unwrap();
-        let spent = store.db.spent(&sign.public_key, order.request.issued_ms).unwrap();
+        let spent = store.db.spent(&sign.public_key, asked.content.issued_ms).unwrap();
         assert_eq!(spent.0, U256::from(1234));
         let log = audit_log(&store);
         assert!(log.contains(&hex::encode(&signatures[0].0)), "{log}");
@@ -85,7 +86,7 @@ fn every_kind_of_certificate_of_version_1_verifies() {
     for (name, verbs) in [("k", &["create", "refresh", "reshare"][..]), ("imported", &["import"])] {
         let history = store.db.history(name, &Rank::floor(0)).unwrap();
         let epochs: Vec<_> = history.into_iter().map(|it| Epoch::parse(it).unwrap()).collect();
-        assert_eq!(epochs.iter().map(|it| it.order.action().verb()).collect::<Vec<_>>(), verbs);
+        assert_eq!(epochs.iter().map(|it| it.request.action().verb()).collect::<Vec<_>>(), verbs);
         epochs.iter().for_each(|epoch| epoch.check_acknowledged("dev").unwrap());
         epochs.windows(2).for_each(|pair| pair[1].check_endorsed(&pair[0]).unwrap());
     }
@@ -137,7 +138,8 @@ fn settings_of_version_1_keep_their_meaning() {
 
     // The node knows the client only if `client.key` still gives the same identity.
     let grant = |action| {
-        config.authorise(client.order(action, Duration::from_secs(60)).unwrap().signed).unwrap().1
+        let signed = client.issue(action, Duration::from_secs(60)).unwrap().signed;
+        config.policy().unwrap().authorise(signed, crate::api::now_ms()).unwrap().1
     };
     let sign = |name: &str, item| {
         let (name, public_key, items) = (name.into(), Hex(Vec::new()), vec![item]);
@@ -163,7 +165,7 @@ fn write_fixture() {
     cluster.run(client.create("k", Curve::Secp256k1, Scheme::Cl, 2, &[])).unwrap();
     cluster.run(client.refresh("k", None)).unwrap();
     let key = cluster.run(client.reshare("k", None, 2, &["node2", "node1"])).unwrap();
-    let call = Call::from(cluster.sign_order(&key, item(payment(1234))).signed);
+    let call = Call::from(cluster.issue_sign(&key, item(payment(1234))).signed);
     let call = serde_json::to_string(&call).unwrap();
     for node in 1..=2 {
         assert!(cluster.post(node, "sign", &call).starts_with("HTTP/1.1 200"));

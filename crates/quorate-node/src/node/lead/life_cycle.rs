@@ -7,8 +7,8 @@ use tokio::task::JoinSet;
 use super::{Lead, Search};
 use crate::{
     Error, Identity,
-    api::{Call, Certificate, Endorsement, Epoch, Export, Hex, Order},
-    identity::Purpose,
+    api::Purpose,
+    api::{Call, Certificate, Endorsement, Epoch, Export, Hex, ParsedRequest},
     limits::SETUP_TIME,
     net::{Job, Reply, Step},
     node::Core,
@@ -20,7 +20,7 @@ impl Core {
     /// Creates, imports, refreshes or reshares a key, and sets up its members' pairings.
     pub(in crate::node) async fn lead_dealing(
         self: &Arc<Self>,
-        order: &Order,
+        order: &ParsedRequest,
         members: &[Identity],
         call: Call,
     ) -> Result<Certificate, Error> {
@@ -74,7 +74,7 @@ impl Core {
     async fn certify(
         &self,
         lead: &mut Lead,
-        order: &Order,
+        order: &ParsedRequest,
         members: &[Identity],
         dealers: &[Identity],
     ) -> Result<Epoch, Error> {
@@ -111,7 +111,7 @@ impl Core {
 
     pub(in crate::node) async fn lead_export(
         self: &Arc<Self>,
-        order: &Order,
+        order: &ParsedRequest,
         export: &Export,
     ) -> Result<Vec<Hex>, Error> {
         let epoch = self.current(&export.name).await?;

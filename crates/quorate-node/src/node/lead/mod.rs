@@ -21,8 +21,8 @@ use super::{
 };
 use crate::{
     Code, Error, Identity,
+    api::random,
     api::{Epoch, Id},
-    identity::random,
     limits::{self, SETUP_TIME},
     net::{Frame, Invitation, Job, Reply, Step},
 };

@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 use super::{Lead, Search};
 use crate::{
     Code, Error, Identity,
-    api::{Epoch, Hex, Order, Sign},
+    api::{Epoch, Hex, ParsedRequest, Sign},
     limits,
     net::{Job, Reply, Step},
     node::{Core, compute, pool::Label},
@@ -30,7 +30,7 @@ enum Miss {
 impl Core {
     pub(in crate::node) async fn lead_signing(
         self: &Arc<Self>,
-        order: &Order,
+        order: &ParsedRequest,
         sign: &Sign,
     ) -> Result<Vec<Hex>, Error> {
         let mut search = Search::default();
@@ -70,7 +70,7 @@ impl Core {
 
     async fn try_signing(
         self: &Arc<Self>,
-        order: &Order,
+        order: &ParsedRequest,
         sign: &Sign,
         epoch: &Epoch,
         mut signers: Vec<Identity>,

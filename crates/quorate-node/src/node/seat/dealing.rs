@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     Code, Error, Identity,
-    api::{Action, Call, Certificate, Epoch, Hex, Id, Import, Order},
-    identity::Purpose,
+    api::Purpose,
+    api::{Action, Call, Certificate, Epoch, Hex, Id, Import, ParsedRequest},
     limits::SETUP_TIME,
     net::{Reply, Step},
     node::Core,
@@ -106,7 +106,7 @@ impl Seat {
     /// A refresh is a reshare to the same committee, which also serves a member that lost its share.
     async fn reshare(
         &mut self,
-        order: &Order,
+        order: &ParsedRequest,
         parent: &Epoch,
         dealers: &[Identity],
         old_share: Option<KeyShare>,
@@ -147,7 +147,7 @@ impl Seat {
 
 async fn acknowledge(
     core: &std::sync::Arc<Core>,
-    order: &Order,
+    order: &ParsedRequest,
     share: KeyShare,
 ) -> Result<Reply, Error> {
     let epoch = Epoch::unsigned(order, Hex(share.key().to_bytes()))?;
@@ -164,7 +164,7 @@ impl Core {
     fn settle_parent(
         &self,
         store: &mut Store,
-        order: &Order,
+        order: &ParsedRequest,
         certificate: Option<Certificate>,
         coordinator: Identity,
     ) -> Result<Epoch, Error> {
@@ -188,7 +188,7 @@ impl Core {
     ) -> Result<Reply, Error> {
         let epoch = Epoch::parse(certificate)?;
         Code::Untrusted
-            .unless(epoch.order.hash == request, "that epoch is from another request")?;
+            .unless(epoch.request.hash == request, "that epoch is from another request")?;
         epoch.check_acknowledged(&self.config.cluster)?;
         epoch.check_follows(parent)?;
         store.db.endorse(&epoch, parent)?;

@@ -18,11 +18,11 @@ use super::{
 };
 use crate::{
     Code, Error, Identity,
-    api::{Id, Order, Signed, now_ms},
-    config::Grant,
+    api::{Id, ParsedRequest, Signed, now_ms},
     limits,
     net::{Frame, Incoming, Invitation, Job, Reply, Step},
 };
+use quorate_policy::Grant;
 
 /// This node's place in one run.
 struct Seat {
@@ -84,9 +84,9 @@ impl Seat {
         self.nodes.iter().copied().filter(|&node| node != self.core.me)
     }
 
-    async fn authorise(&self, request: Signed) -> Result<(Order, Grant), Error> {
+    async fn authorise(&self, request: Signed) -> Result<(ParsedRequest, Grant), Error> {
         let core = self.core.clone();
-        compute(move || core.config.authorise(request)).await?
+        compute(move || core.policy.authorise(request, crate::api::now_ms())).await?
     }
 
     /// Reports to the coordinator, and waits for its next step.

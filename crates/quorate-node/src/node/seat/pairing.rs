@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     Code, Error, Identity,
+    api::random,
     api::{Id, check_name},
-    identity::random,
     limits::SETUP_TIME,
     net::Reply,
     node::{Core, compute, lock},

@@ -1,0 +1,35 @@
+//! What clients and nodes say to each other, the checks that both make on it, and the pinned TLS
+//! that carries it.
+//!
+//! This crate is internal to Quorate, and only what `quorate-node` re-exports from it is stable.
+
+#![forbid(unsafe_code)]
+#![cfg_attr(not(test), deny(clippy::unwrap_used))]
+#![allow(missing_docs, reason = "most items are fields of messages, and no user meets them")]
+
+mod answer;
+mod certificate;
+mod encoding;
+mod envelope;
+mod error;
+pub mod files;
+mod identity;
+pub mod limits;
+mod payload;
+mod request;
+#[cfg(feature = "server")]
+pub mod server;
+pub mod settings;
+pub mod tls;
+
+pub use answer::{Answer, NodeStatus, Outcome, PeerStatus, Straggler};
+pub use certificate::{Certificate, Endorsement, Epoch, Rank};
+pub use encoding::{Hex, Id, now_ms, text};
+pub use envelope::{Recipient, seal};
+pub use error::{Code, Error};
+pub use identity::{Identity, IdentityKey, Purpose, random};
+pub use payload::{Content, Item, Payload};
+pub use request::{
+    Action, Call, Create, Export, Handover, Import, ParsedRequest, Request, Sign, Signed,
+    check_name,
+};

@@ -1,0 +1,245 @@
+//! The client of a cluster. It pins every node, and takes no node's word for anything.
+//!
+//! This crate is internal to Quorate, and only what `quorate-node` re-exports from it is stable.
+
+#![forbid(unsafe_code)]
+#![cfg_attr(not(test), deny(clippy::unwrap_used))]
+
+mod admin;
+mod file;
+mod keys;
+mod list;
+mod remote;
+
+use std::{
+    fmt,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use file::ClientFile;
+pub use keys::Key;
+use quorate::{Protocol, Signature};
+use quorate_api::{
+    Action, Call, IdentityKey, Outcome, ParsedRequest, Purpose, Request, Sign, Signed,
+    files::{create_private_dir, write_new},
+    limits,
+};
+pub use quorate_api::{
+    Code, Error, Identity, Item, NodeStatus, Payload, PeerStatus, Straggler, check_name,
+    limits::{MAX_BATCH, MAX_MESSAGE_LEN},
+};
+use remote::Remote;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+/// How long a node may take over a question that needs no other node.
+#[doc(hidden)]
+pub const QUERY_TIME: Duration = Duration::from_secs(10);
+
+/// The pause before a request that found no room, or awaits approval, is sent again.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// A client of one cluster. Share it between tasks; it needs a tokio runtime.
+pub struct Client {
+    cluster: String,
+    key: IdentityKey,
+    admins: Vec<Identity>,
+    nodes: Vec<Arc<Remote>>,
+    timeout: Duration,
+    /// The node that answered last, whose pool is warm.
+    favourite: AtomicUsize,
+    waiting: Box<dyn Fn(&Error) + Send + Sync>,
+}
+
+impl Client {
+    /// Makes a client's identity in `dir/client.key`, and a commented `dir/client.toml` that lists no
+    /// nodes yet. It overwrites nothing.
+    ///
+    /// The file lists `admins` as the administrators, or with none this client itself.
+    pub fn init(dir: &Path, cluster: &str, admins: &[Identity]) -> Result<Identity, Error> {
+        check_name(cluster)?;
+        create_private_dir(dir)?;
+        let identity = IdentityKey::create(&dir.join("client.key"))?.identity();
+        let text = include_str!("client.toml").replace("{cluster}", cluster);
+        let admins = if admins.is_empty() { &[identity] } else { admins };
+        let admins: Vec<_> = admins.iter().map(|admin| format!("\"{admin}\"")).collect();
+        let text = text.replace("{admins}", &admins.join(", "));
+        let text = text.replace("{identity}", &identity.to_string());
+        write_new(&dir.join("client.toml"), text.as_bytes()).map(|()| identity)
+    }
+
+    /// Reads a client's file, and the key that it names.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let file = ClientFile::open(path)?;
+        Ok(Self {
+            key: IdentityKey::open(&path.with_file_name("").join(file.key_file))?,
+            nodes: file
+                .nodes
+                .into_iter()
+                .map(|it| Remote::new(it).map(Arc::new))
+                .collect::<Result<_, _>>()?,
+            timeout: Duration::from_secs(file.timeout_seconds.get().into()),
+            cluster: file.cluster,
+            admins: file.admins,
+            favourite: AtomicUsize::new(0),
+            waiting: Box::new(|_| {}),
+        })
+    }
+
+    /// Tells `listener` the reason each time that a request has to wait, such as for approval.
+    pub fn on_waiting(self, listener: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        Self { waiting: Box::new(listener), ..self }
+    }
+
+    /// How many nodes the client's file lists.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The name that the client's file gives `node`, or else its identity in hex.
+    pub fn node_name(&self, node: Identity) -> String {
+        let known = self.nodes.iter().find(|known| known.identity == node);
+        known.map_or_else(|| node.to_string(), |known| known.name.clone())
+    }
+
+    /// Gets a signature for each of `items`, in one run. Each has been verified here, under a child
+    /// key that was derived here, and has a low `s` and a recovery id.
+    ///
+    /// If a node fails or stalls, the same request goes to another, until the file's timeout.
+    pub async fn sign(
+        &self,
+        key: &Key,
+        protocol: Protocol,
+        items: &[Item],
+    ) -> Result<Vec<Signature>, Error> {
+        let extended = key.info().extended_public_key();
+        items.iter().try_for_each(|item| extended.derive(&item.path).map(drop))?;
+        let (name, public_key) = (key.name().into(), key.public_key_hex());
+        let sign = Sign { name, public_key, protocol, items: items.to_vec() };
+        let request = self.issue(Action::Sign(sign.clone()), self.timeout)?;
+        let check = |outcome| async {
+            let Outcome::Signatures(signatures) = outcome else { return Err(beside_the_point()) };
+            sign.verified(extended, &signatures)
+        };
+        let (nodes, call) = (self.members_first(key.members()), request.signed.clone().into());
+        // A large batch is slow on any node.
+        let hedge =
+            (self.timeout / 4).min(QUERY_TIME) + Duration::from_secs(items.len() as u64 - 1);
+        self.ask_any(&nodes, &request, &call, self.timeout, hedge, check).await
+    }
+
+    /// Asks every node how it is.
+    pub async fn status(&self) -> Result<Vec<(Identity, Result<NodeStatus, Error>)>, Error> {
+        let mut asked = self.ask_all(&self.issue(Action::Status {}, QUERY_TIME)?);
+        let mut statuses = Vec::new();
+        while let Some(Ok((index, outcome))) = asked.join_next().await {
+            let status = outcome.and_then(|outcome| match outcome {
+                Outcome::Status(status) => Ok(status.tidied()),
+                _ => Err(beside_the_point().said_by(&self.nodes[index].name)),
+            });
+            statuses.push((index, status));
+        }
+        statuses.sort_by_key(|&(index, _)| index);
+        Ok(statuses.into_iter().map(|(index, it)| (self.nodes[index].identity, it)).collect())
+    }
+
+    /// Signs a request. It stays valid a little beyond `time_limit`, in case the nodes' clocks are ahead.
+    #[doc(hidden)]
+    pub fn issue(&self, action: Action, time_limit: Duration) -> Result<ParsedRequest, Error> {
+        action.check()?;
+        let request = Request::new(&self.cluster, time_limit + limits::CLOCK_SKEW, action);
+        ParsedRequest::parse(Signed::new(&self.key, Purpose::Request, &request))
+    }
+
+    /// Every node's index: `members` first, and among those the favourite.
+    fn members_first(&self, members: &[Identity]) -> Vec<usize> {
+        let mut indices: Vec<_> = (0..self.nodes.len()).collect();
+        indices.rotate_left(self.favourite.load(Relaxed));
+        indices.sort_by_key(|&index| !members.contains(&self.nodes[index].identity));
+        indices
+    }
+
+    fn ask_all(&self, request: &ParsedRequest) -> JoinSet<(usize, Result<Outcome, Error>)> {
+        let (mut asked, call) = (JoinSet::new(), request.signed.clone().into());
+        for (index, node) in self.nodes.iter().enumerate() {
+            let (time_limit, late) = (self.timeout.min(QUERY_TIME), node.late());
+            let answer = node.ask(request, &call);
+            asked.spawn(
+                async move { (index, timeout(time_limit, answer).await.unwrap_or(Err(late))) },
+            );
+        }
+        asked
+    }
+
+    /// Asks one node after another until an answer passes `check`. A node that has said nothing for
+    /// `hedge` is still listened to, but the next is asked as well.
+    async fn ask_any<T, Checked: Future<Output = Result<T, Error>>>(
+        &self,
+        nodes: &[usize],
+        request: &ParsedRequest,
+        call: &Call,
+        time_limit: Duration,
+        hedge: Duration,
+        check: impl Fn(Outcome) -> Checked,
+    ) -> Result<T, Error> {
+        let (deadline, summary) = (Instant::now() + time_limit, request.action().verb());
+        let summary = format!("the cluster could not {summary}");
+        loop {
+            let (mut untried, mut asked) = (nodes.iter(), JoinSet::new());
+            let (mut unheard, mut reasons) = (Vec::new(), Vec::new());
+            while Instant::now() < deadline {
+                if let Some(&index) = untried.next() {
+                    let answer = self.nodes[index].ask(request, call);
+                    asked.spawn(async move { (index, answer.await) });
+                    unheard.push(index);
+                }
+                let (index, outcome) =
+                    match timeout_at(deadline.min(Instant::now() + hedge), asked.join_next()).await
+                    {
+                        Ok(Some(Ok(answer))) => answer,
+                        Ok(_) => break,
+                        Err(_) => continue,
+                    };
+                unheard.retain(|&other| other != index);
+                let checked = match outcome {
+                    Ok(outcome) => {
+                        check(outcome).await.map_err(|it| it.said_by(&self.nodes[index].name))
+                    }
+                    Err(error) => Err(error),
+                };
+                match checked {
+                    Ok(result) => {
+                        self.favourite.store(index, Relaxed);
+                        return Ok(result);
+                    }
+                    Err(error) => reasons.push(error),
+                }
+            }
+            reasons.extend(unheard.iter().map(|&index| self.nodes[index].late()));
+            let error = Error::all(&summary, &reasons);
+            let may_pass = matches!(error.code(), Code::AwaitingApproval | Code::Busy);
+            if !may_pass || Instant::now() + 2 * RETRY >= deadline {
+                return Err(error);
+            }
+            (self.waiting)(&error);
+            sleep(RETRY).await;
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("cluster", &self.cluster).finish_non_exhaustive()
+    }
+}
+
+fn beside_the_point() -> Error {
+    Code::Untrusted.because("its answer is not to the question")
+}

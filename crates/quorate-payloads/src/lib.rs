@@ -1,0 +1,22 @@
+//! Bytes in; what to sign, its facts and a description out. There is no I/O here, and each format
+//! is a cargo feature.
+//!
+//! This crate is internal to Quorate, and nothing in it is stable.
+
+#![forbid(unsafe_code)]
+#![cfg_attr(not(test), deny(clippy::unwrap_used))]
+
+#[cfg(feature = "ethereum")]
+pub mod ethereum;
+
+/// Why a payload cannot be read, in words for whoever sent it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    /// An error that says `cause`.
+    pub fn new(cause: impl std::fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
