@@ -29,6 +29,11 @@ impl Failure {
         Self::new(format!("{}: {cause}", path.display()))
     }
 
+    /// The same failure, as one in the contents of a file.
+    pub fn within(self, path: &Path) -> Self {
+        Self { status: self.status, ..Self::in_file(path, self.sentence) }
+    }
+
     /// For `map_err`, where `action` is a verb such as "read".
     pub fn cannot(action: &str, path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::new(format!("cannot {action} {}: {cause}", path.display()))

@@ -2,7 +2,7 @@
 
 use base64ct::{Base64, Encoding};
 
-use crate::{btc, eth, ssh, text, x509};
+use crate::{btc, eth, key_file, ssh, text, x509};
 
 pub type Seeds = Vec<Vec<u8>>;
 
@@ -27,6 +27,7 @@ pub fn readers() -> impl Iterator<Item = &'static Reader> {
     let adapters = [
         btc::fuzzing::READERS,
         eth::fuzzing::READERS,
+        key_file::fuzzing::READERS,
         ssh::fuzzing::READERS,
         x509::fuzzing::READERS,
     ];

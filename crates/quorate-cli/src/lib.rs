@@ -14,6 +14,7 @@ mod failure;
 pub mod fuzzing;
 mod input;
 mod interrupt;
+mod key_file;
 mod options;
 mod output;
 mod progress;

@@ -198,7 +198,11 @@ impl Target {
         let holds = |mark: &[u8]| start.windows(mark.len()).any(|window| window == mark);
         if shares::may_be_share(file, &start) {
             Err(self.occupied("looks like a share"))
-        } else if holds(b" KEY-----") || holds(b"AGE-SECRET-KEY-") || holds(b"quorate-identity-") {
+        } else if holds(b" KEY-----")
+            || holds(b"AGE-SECRET-KEY-")
+            || holds(b"quorate-identity-")
+            || start.starts_with(b"xprv")
+        {
             Err(self.occupied("holds a key"))
         } else if may_be_store(file, &start) {
             Err(self.occupied("looks like a node's store or backup"))

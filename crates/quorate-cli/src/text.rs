@@ -4,14 +4,7 @@ use base64ct::{Base64Unpadded, Encoding};
 
 /// UTF-8, or whatever a byte-order mark announces. Bytes that fit neither are replaced.
 pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into(),
-    }
+    std::mem::take(&mut quorate::decode_text(bytes))
 }
 
 /// Base64, with white space anywhere and with or without its padding.

@@ -58,9 +58,11 @@ mod tests;
 struct Readme;
 
 pub use curve::Curve;
-pub use derivation::{ExtendedPublicKey, Path};
+pub use derivation::{ExtendedPublicKey, Path, WalletPath};
 pub use error::{Abort, Check, Error, Term};
 pub use formats::Caveat;
+#[doc(hidden)]
+pub use formats::{PemBlock, decode_text, find_pem};
 pub use local::Local;
 pub use message::{Digest, Hash, Hasher, Message, Request};
 pub use pairings::{Pairings, pair};

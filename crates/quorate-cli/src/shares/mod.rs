@@ -1,7 +1,7 @@
 //! Share files on disk, and the age encryption around them.
 
 mod load;
-mod passphrase;
+pub mod passphrase;
 mod store;
 
 use std::path::Path;

@@ -17,7 +17,7 @@ use crate::{
     report::note,
 };
 
-const VARIABLE: &str = "QUORATE_PASSPHRASE";
+pub const VARIABLE: &str = "QUORATE_PASSPHRASE";
 const MAX_FILE_LEN: usize = 4 << 10;
 
 // The group is every option that locks or opens shares, none of which `--client` has a use for.
@@ -108,7 +108,7 @@ pub(super) fn ask_for(share: &Path) -> Result<SecretString> {
 }
 
 /// `None` if nobody is there to answer.
-fn ask(prompt: &str) -> Result<Option<Zeroizing<String>>> {
+pub fn ask(prompt: &str) -> Result<Option<Zeroizing<String>>> {
     if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
         return Ok(None);
     }
@@ -117,15 +117,18 @@ fn ask(prompt: &str) -> Result<Option<Zeroizing<String>>> {
     Ok(Some(Zeroizing::new(typed)))
 }
 
-/// Spaces count. Line endings, blank lines and a byte-order mark do not.
 fn from_file(path: &Path) -> Result<SecretString> {
+    line_in(path)?.ok_or(Failure::in_file(path, "the passphrase file is empty"))
+}
+
+/// A file's one line. Spaces count; line endings, blank lines and a byte-order mark do not.
+pub fn line_in(path: &Path) -> Result<Option<SecretString>> {
     let bytes = input::read("a passphrase file", path, MAX_FILE_LEN)?;
     let text = str::from_utf8(without_bom(&bytes)).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or(Failure::in_file(path, "the passphrase file is not UTF-8 text"))?;
     let mut lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
     match (lines.next(), lines.next()) {
-        (Some(line), None) => Ok(line.into()),
-        (None, _) => Err(Failure::in_file(path, "the passphrase file is empty")),
+        (line, None) => Ok(line.map(SecretString::from)),
         _ => Err(Failure::in_file(path, "the passphrase file has more than one line")),
     }
 }

@@ -13,10 +13,10 @@ use crate::{
 #[command(after_help = "Example:
   quorate verify --key key/public.pem --signature README.sig README.md")]
 pub struct Verify {
-    /// The public key, in PEM or DER
+    /// The public key, in PEM, DER or base64
     #[arg(long, value_name = "PEM")]
     key: PathBuf,
-    /// The signature: DER, raw or recoverable, in binary or hex
+    /// The signature: DER, raw or recoverable, in binary, hex or base64
     #[arg(long, value_name = "FILE")]
     signature: PathBuf,
     #[command(flatten)]

@@ -5,6 +5,7 @@
 
 mod eth;
 mod how_to;
+mod importing;
 mod pages;
 #[allow(dead_code, reason = "shared with the other test binary")]
 #[path = "../cli/cluster/processes.rs"]

@@ -35,7 +35,7 @@ impl PublicKey {
         Ok(format!("{algorithm} {}", Base64::encode_string(&fields.concat())))
     }
 
-    pub(super) fn require_secp256k1(&self, what: &str) -> Result<(), Error> {
+    pub(crate) fn require_secp256k1(&self, what: &str) -> Result<(), Error> {
         match self.curve() {
             Curve::Secp256k1 => Ok(()),
             other => Err(refusal(format!("only a secp256k1 key has {what}, and this is {other}"))),

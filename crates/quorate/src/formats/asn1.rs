@@ -47,6 +47,13 @@ pub(super) fn unnamed_curve() -> Error {
     refusal("the key does not name its curve: rewrite it with `openssl ec -param_enc named_curve`")
 }
 
+pub(super) fn pkcs12() -> Error {
+    refusal(
+        "this is a PKCS#12 file (.p12 or .pfx): take its key out as PEM with \
+         `openssl pkcs12 -in FILE -nocerts`, adding `-legacy` for an old one",
+    )
+}
+
 pub(super) fn foreign(name: &str) -> Error {
     refusal(format!("the key is for {name}, not for ECDSA on secp256k1, p256, p384 or p521"))
 }

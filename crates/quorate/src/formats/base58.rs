@@ -3,12 +3,15 @@
 use zeroize::Zeroizing;
 
 use super::{Caveat, refusal, text};
-use crate::{Curve, Error, ExtendedPublicKey, Hash, Message, SecretKey, derivation::Chain};
+use crate::{Curve, Error, ExtendedPublicKey, SecretKey, derivation::Chain};
 
-const CHECKSUM_LEN: usize = 4;
 const WIF_MAINNET: u8 = 0x80;
 const WIF_TESTNET: u8 = 0xef;
+const XPRV: u32 = 0x0488_ade4;
 const XPUB: u32 = 0x0488_b21e;
+
+/// Room for an extended key, as bytes or as text.
+const BUFFER_LEN: usize = 120;
 
 impl ExtendedPublicKey {
     /// The BIP32 `xpub` that wallets derive addresses from.
@@ -17,17 +20,44 @@ impl ExtendedPublicKey {
     /// point for one of secp256k1, and show addresses that nobody can spend from.
     pub fn to_xpub(&self) -> Result<String, Error> {
         self.key.require_secp256k1("an xpub")?;
-        let Chain { code, depth, parent_fingerprint, child_number } = &self.chain;
-        let place = [&[*depth][..], parent_fingerprint, &child_number.to_be_bytes()].concat();
-        let mut bytes = [&XPUB.to_be_bytes()[..], &place, code, self.key.as_bytes()].concat();
-        bytes.extend(checksum(&bytes));
-        Ok(bs58::encode(bytes).into_string())
+        let payload = [&header(XPUB, &self.chain), self.key.as_bytes()].concat();
+        Ok(bs58::encode(payload).with_check().into_string())
     }
+}
+
+impl SecretKey {
+    /// The BIP32 `xprv` of a secp256k1 key that has a chain code. It is **not encrypted**.
+    pub fn to_xprv_vartime(&self) -> Result<Zeroizing<String>, Error> {
+        let header = header(XPRV, &self.extended("an xprv")?.chain);
+        let payload = Zeroizing::new([&header[..], &[0], self.as_bytes()].concat());
+        // Twice the room that it needs, since a buffer that grows leaves copies behind.
+        let mut text = Zeroizing::new(String::with_capacity(2 * BUFFER_LEN));
+        bs58::encode(&*payload).with_check().onto(&mut *text).expect("a string has room");
+        Ok(text)
+    }
+}
+
+/// All of an extended key but the key itself.
+fn header(version: u32, chain: &Chain) -> Vec<u8> {
+    let Chain { code, depth, parent_fingerprint, child_number } = chain;
+    [&version.to_be_bytes()[..], &[*depth], parent_fingerprint, &child_number.to_be_bytes(), code]
+        .concat()
 }
 
 /// Reads a WIF or an extended private key. `None` if the text has the shape of neither.
 pub(super) fn secret_key_vartime(text: &str) -> Result<Option<(SecretKey, Vec<Caveat>)>, Error> {
     let text = text::visible(text);
+    // Electrum puts the kind of address before a WIF.
+    let (script, text) = match text.split_once(':') {
+        Some((script, wif)) => match script {
+            "p2wpkh" => (None, wif),
+            "p2wpkh-p2sh" => (Some(Caveat::NestedSegwit), wif),
+            "p2pkh" => (Some(Caveat::Legacy), wif),
+            "p2sh" | "p2wsh" | "p2wsh-p2sh" => (Some(Caveat::Multisig), wif),
+            _ => return Ok(None),
+        },
+        None => (None, text.as_str()),
+    };
     let is_extended = match (text.len(), text.get(..1), text.get(1..4)) {
         (100..=120, _, Some("pub")) => {
             return Err(refusal("this is an extended public key, not a private key"));
@@ -40,15 +70,19 @@ pub(super) fn secret_key_vartime(text: &str) -> Result<Option<(SecretKey, Vec<Ca
         _ => return Ok(None),
     };
     let name = if is_extended { "extended private key" } else { "WIF key" };
-    let mut buffer = Zeroizing::new([0; 120]);
-    let len = bs58::decode(text.as_bytes()).onto(buffer.as_mut_slice());
-    let len = len.map_err(|_| refusal(format!("the {name} has a character that is not base58")))?;
-    match buffer[..len].split_last_chunk() {
-        Some((payload, sum)) if *sum == checksum(payload) => {
-            if is_extended { extended(payload) } else { wif(payload) }.map(Some)
-        }
-        _ => Err(refusal(format!("the {name} is mistyped or cut short: its checksum is wrong"))),
-    }
+    let mut buffer = Zeroizing::new([0; BUFFER_LEN]);
+    let len = bs58::decode(text).with_check(None).onto(buffer.as_mut_slice()).map_err(|cause| {
+        refusal(match cause {
+            bs58::decode::Error::InvalidChecksum { .. } => {
+                format!("the {name} is mistyped or cut short: its checksum is wrong")
+            }
+            _ => format!("the {name} has a character that is not base58"),
+        })
+    })?;
+    let payload = &buffer[..len];
+    let (key, mut caveats) = if is_extended { extended(payload) } else { wif(payload) }?;
+    caveats.extend(script);
+    Ok(Some((key, caveats)))
 }
 
 fn wif(payload: &[u8]) -> Result<(SecretKey, Vec<Caveat>), Error> {
@@ -68,21 +102,22 @@ fn wif(payload: &[u8]) -> Result<(SecretKey, Vec<Caveat>), Error> {
 fn extended(payload: &[u8]) -> Result<(SecretKey, Vec<Caveat>), Error> {
     let invalid = |why: &str| refusal(format!("the extended private key is invalid: {why}"));
     let (version, chain, key) = fields(payload).ok_or(invalid("it is cut short"))?;
-    // BIP32's xprv and tprv, and SLIP-132's zprv, vprv, yprv and uprv.
-    let caveats = match version {
-        0x0488_ade4 | 0x04b2_430c => vec![],
+    // BIP32's xprv and tprv; SLIP-132's zprv, vprv, yprv and uprv, and those four with a capital.
+    let mut caveats = match version {
+        XPRV | 0x04b2_430c => vec![],
         0x0435_8394 | 0x045f_18bc => vec![Caveat::Testnet],
         0x049d_7878 => vec![Caveat::NestedSegwit],
         0x044a_4e28 => vec![Caveat::NestedSegwit, Caveat::Testnet],
-        _ => return Err(invalid("it is not an xprv, yprv, zprv, tprv, uprv or vprv")),
+        0x02aa_7a99 | 0x0295_b005 => vec![Caveat::Multisig],
+        0x0257_5048 | 0x0242_85b5 => vec![Caveat::Multisig, Caveat::Testnet],
+        _ => return Err(refusal("the extended private key is not one of Bitcoin's")),
     };
+    caveats.extend(Caveat::at_depth(chain.depth.into()));
     if chain.depth == 0 && chain != Chain::master(chain.code) {
         return Err(invalid("it has depth 0, and yet a parent"));
     }
     let secret = key.strip_prefix(&[0]).ok_or(invalid("it holds no private key"))?;
-    let mut key = SecretKey::from_bytes(Curve::Secp256k1, secret)?;
-    key.chain = Some(chain);
-    Ok((key, caveats))
+    Ok((SecretKey::from_bytes(Curve::Secp256k1, secret)?.at(chain), caveats))
 }
 
 /// The version, the chain and the key data.
@@ -98,9 +133,4 @@ fn fields(payload: &[u8]) -> Option<(u32, Chain, &[u8])> {
         Chain { code, depth, parent_fingerprint, child_number },
         key,
     ))
-}
-
-fn checksum(payload: &[u8]) -> [u8; CHECKSUM_LEN] {
-    let message = Message::new(Hash::Sha256d, payload);
-    *message.digest().as_bytes().first_chunk().expect("a digest has 32 bytes")
 }

@@ -5,13 +5,17 @@
 mod address;
 mod asn1;
 mod base58;
+mod caveat;
 mod pem;
 mod public_key;
 mod secret_key;
 mod signature;
 mod text;
 
-pub use secret_key::Caveat;
+pub use caveat::Caveat;
+// For the `quorate` command, which reads more kinds of key file. They are not a stable interface.
+pub use pem::{Block as PemBlock, find as find_pem};
+pub use text::decode as decode_text;
 
 use crate::Error;
 

@@ -10,13 +10,15 @@ impl PublicKey {
     /// The most bytes that [`parse`](Self::parse) reads: 64 KiB.
     pub const MAX_FILE_LEN: usize = super::MAX_KEY_FILE_LEN;
 
-    /// Reads a SubjectPublicKeyInfo in PEM or DER. PEM may have any line endings, a byte-order mark,
-    /// and other text or blocks around it.
+    /// Reads a SubjectPublicKeyInfo in PEM, DER or base64. PEM may have any line endings, a
+    /// byte-order mark, and other text or blocks around it.
     pub fn parse(file: &[u8]) -> Result<Self, Error> {
         check_len("public key", file, Self::MAX_FILE_LEN)?;
-        match pem::find(&text::decode(file), "public key")? {
+        let text = text::decode(file);
+        match pem::find(&text, "public key")? {
             Some(block) if block.label == "RSA PUBLIC KEY" => Err(asn1::foreign("RSA")),
             Some(block) => from_spki(&block.der()?),
+            None if let Some(der) = text::base64(&text) => from_spki(&der),
             None => from_spki(file),
         }
     }
@@ -33,7 +35,8 @@ impl PublicKey {
 }
 
 fn from_spki(der: &[u8]) -> Result<PublicKey, Error> {
-    let malformed = || refusal("this is not a public key in PEM or DER, or it is damaged");
+    let malformed =
+        || refusal("this is not a public key in PEM or DER: a SubjectPublicKeyInfo is needed");
     let info = SubjectPublicKeyInfoRef::from_der(der).map_err(|_| malformed())?;
     let point = info.subject_public_key.as_bytes().ok_or_else(malformed)?;
     PublicKey::from_bytes(asn1::curve_of(&info.algorithm)?, point)

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use pkcs8::{
     PrivateKeyInfoRef, SubjectPublicKeyInfoRef,
     der::{
@@ -10,46 +8,15 @@ use pkcs8::{
 use sec1::EcPrivateKey;
 use zeroize::Zeroizing;
 
-use super::{asn1, base58, check_len, pem, refusal, text};
+use super::{Caveat, asn1, base58, check_len, pem, refusal, text};
 use crate::{Curve, Error, PublicKey, SecretKey};
-
-/// Why a key's Bitcoin address here is not the one that its owner knew. The key itself is the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Caveat {
-    /// A WIF for the uncompressed public key.
-    Uncompressed,
-    /// A WIF or extended key for a test network.
-    Testnet,
-    /// A `yprv` or `uprv`, whose addresses are P2WPKH inside P2SH.
-    NestedSegwit,
-}
-
-impl fmt::Display for Caveat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Uncompressed => {
-                "this WIF's address is that of the uncompressed public key, so the P2WPKH address \
-                 shown for this key is another one, and does not hold its coins"
-            }
-            Self::Testnet => {
-                "this key is marked for a test network, but the address and xpub shown for it are \
-                 mainnet ones"
-            }
-            Self::NestedSegwit => {
-                "this key's wallet uses P2SH addresses, so the P2WPKH addresses shown for it are \
-                 other ones, and do not hold its coins"
-            }
-        })
-    }
-}
 
 impl SecretKey {
     /// The most bytes that [`parse`](Self::parse) reads: 64 KiB.
     pub const MAX_FILE_LEN: usize = super::MAX_KEY_FILE_LEN;
 
-    /// Reads PKCS#8 or SEC1 in PEM or DER, hex, a WIF, or an `xprv` with its chain code and its place
-    /// in the tree. Show the user any [`Caveat`].
+    /// Reads PKCS#8 or SEC1 in PEM, DER or base64, hex, a WIF with or without Electrum's prefix, or
+    /// an `xprv` with its chain code and its place in the tree. Show the user any [`Caveat`].
     ///
     /// Bare hex is on `curve`, or else on secp256k1. Every other form implies a curve, which `curve`
     /// must not contradict. Decoding a WIF or an `xprv` is not constant-time.
@@ -64,6 +31,12 @@ impl SecretKey {
             match text::hex(&text) {
                 Ok(bytes) => (from_hex(&bytes, curve)?, Vec::new()),
                 Err(not_hex @ text::NotHex::OddLength(_)) => return Err(unrecognised(not_hex)),
+                Err(_)
+                    if let Some(key) =
+                        text::base64(&text).and_then(|der| from_der(&der, curve)) =>
+                {
+                    (key?, Vec::new())
+                }
                 Err(other) => base58::secret_key_vartime(&text)?.ok_or(unrecognised(other))?,
             }
         };
@@ -102,6 +75,10 @@ fn damaged() -> Error {
     refusal("the private key is damaged: it is not valid PKCS#8 or SEC1")
 }
 
+fn other_form() -> Error {
+    refusal("this is not a private key in PKCS#8 or SEC1: convert it with the program that made it")
+}
+
 fn from_pem(block: &pem::Block, curve: Option<Curve>) -> Result<SecretKey, Error> {
     match block.label {
         "ENCRYPTED PRIVATE KEY" => Err(encrypted()),
@@ -110,8 +87,14 @@ fn from_pem(block: &pem::Block, curve: Option<Curve>) -> Result<SecretKey, Error
         "OPENSSH PRIVATE KEY" => Err(refusal(
             "the key is in OpenSSH's own format: convert a copy with `ssh-keygen -p -m PKCS8`",
         )),
+        "ENCRYPTED SIGSTORE PRIVATE KEY" | "ENCRYPTED COSIGN PRIVATE KEY" => Err(refusal(
+            "the key is encrypted in cosign's own format: bring the key that cosign imported, or \
+             make a new one",
+        )),
+        "TSS2 PRIVATE KEY" => Err(refusal("the key is sealed to a TPM: make a new one")),
         _ if block.body.contains("Proc-Type:") => Err(encrypted()),
-        _ => from_der(&block.der()?, curve).ok_or_else(damaged)?,
+        "PRIVATE KEY" | "EC PRIVATE KEY" => from_der(&block.der()?, curve).ok_or_else(damaged)?,
+        _ => block.der().ok().and_then(|der| from_der(&der, curve)).ok_or_else(other_form)?,
     }
 }
 
@@ -129,9 +112,13 @@ fn from_hex(bytes: &[u8], curve: Option<Curve>) -> Result<SecretKey, Error> {
 /// `None` if this is not a DER sequence at all.
 fn from_der(der: &[u8], curve: Option<Curve>) -> Option<Result<SecretKey, Error>> {
     use der::{
-        Tag::{Integer, OctetString, Sequence},
+        Tag::{BitString, Integer, OctetString, Sequence},
         Tagged,
     };
+    // PKCS#12 starts with version 3. Some programs write it in BER, with lengths left open.
+    if let [0x30, 0x80, 2, 1, 3, 0x30, ..] | [0x30, 0x82, _, _, 2, 1, 3, 0x30, ..] = der {
+        return Some(Err(asn1::pkcs12()));
+    }
     let fields = Vec::<AnyRef>::from_der(der).ok()?;
     Some(match fields.iter().map(AnyRef::tag).collect::<Vec<_>>()[..] {
         [Integer, Sequence, ..] => from_pkcs8(der),
@@ -141,10 +128,14 @@ fn from_der(der: &[u8], curve: Option<Curve>) -> Option<Result<SecretKey, Error>
             if explicit { Err(asn1::unnamed_curve()) } else { from_sec1(der, curve) }
         }
         [Sequence, OctetString] => Err(encrypted()),
+        [Integer, Integer, Integer, ..] => Err(asn1::foreign("RSA or DSA")),
+        [Sequence, Sequence, BitString] => {
+            Err(refusal("this is a certificate or a request for one, not a private key"))
+        }
         _ if SubjectPublicKeyInfoRef::from_der(der).is_ok() => {
             Err(refusal("this is a public key, not a private key"))
         }
-        _ => Err(damaged()),
+        _ => Err(other_form()),
     })
 }
 
@@ -178,7 +169,12 @@ fn from_sec1(der: &[u8], curve: Option<Curve>) -> Result<SecretKey, Error> {
 
 fn check_embedded(key: SecretKey, point: Option<&[u8]>) -> Result<SecretKey, Error> {
     let own = key.public_key();
-    if point.is_none_or(|point| PublicKey::from_bytes(own.curve(), point).as_ref() == Ok(own)) {
+    let is_own = |point: &[u8]| match point {
+        // X9.62's hybrid form, which OpenSSL can write.
+        [6 | 7, coordinates @ ..] => *coordinates == own.to_uncompressed()[1..],
+        _ => PublicKey::from_bytes(own.curve(), point).as_ref() == Ok(own),
+    };
+    if point.is_none_or(is_own) {
         return Ok(key);
     }
     Err(refusal("the public key stored with the private key does not match it"))

@@ -10,14 +10,20 @@ impl Signature {
     /// The most bytes that [`parse`](Self::parse) reads: 4 KiB.
     pub const MAX_FILE_LEN: usize = 4 << 10;
 
-    /// Reads a DER, raw or recoverable signature, in binary or in hex. A high `s` is accepted.
+    /// Reads a DER, raw or recoverable signature, in binary, hex or base64. A high `s` is accepted.
     ///
     /// A recoverable signature ends in 0 or 1, or in Ethereum's 27 or 28. If its `s` is high, the
     /// result is its twin with a low `s`, which recovers the same key.
     pub fn parse(curve: Curve, file: &[u8]) -> Result<Self, Error> {
         check_len("signature", file, Self::MAX_FILE_LEN)?;
-        match text::hex(&text::decode(file)) {
+        let text = text::decode(file);
+        match text::hex(&text) {
             Ok(bytes) => from_binary(curve, &bytes),
+            // A binary signature is also base64 with a chance below 2^-100.
+            Err(text::NotHex::Characters) if let Some(bytes) = text::base64(&text) => {
+                from_binary(curve, &bytes)
+                    .map_err(|cause| refusal(format!("read as base64, {cause}")))
+            }
             Err(text::NotHex::Characters) => from_binary(curve, file),
             Err(odd) => Err(odd.explain("signature", "hex")),
         }

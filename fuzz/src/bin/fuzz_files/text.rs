@@ -4,7 +4,7 @@
 use base64ct::{Base64, Encoding};
 use quorate::{
     Committee, Curve, Digest, Hash, Local, Message, Path, Protocol, PublicKey, Request, Scheme,
-    SecretKey, ShareFile, Signature,
+    SecretKey, ShareFile, Signature, WalletPath,
 };
 use quorate_fuzz::{Decoder, Seeds, pick, tagged};
 
@@ -46,6 +46,14 @@ pub fn decoders() -> Vec<Decoder> {
                 // Each step costs a multiplication on the curve.
                 assert!(path.steps().len() > 1 || root.derive(&path).is_ok());
                 true
+            },
+        ),
+        Decoder::new(
+            "wallet path",
+            || ["m", "m/84h/0'/0H/1"].map(Vec::from).into(),
+            |text| {
+                let path = String::from_utf8_lossy(text).parse::<WalletPath>();
+                path.inspect(|path| assert_eq!(path.to_string().parse().as_ref(), Ok(path))).is_ok()
             },
         ),
     ]

@@ -1,6 +1,11 @@
 //! Keys that other programs made go in, and come out the same.
 
-use crate::sandbox::{CURVES, QUICK, Run, Sandbox, base58};
+mod encrypted;
+mod wallets;
+
+use base64ct::{Base64, Encoding};
+
+use crate::sandbox::{CURVES, QUICK, Sandbox, base58};
 
 /// The private key of the Bitcoin wiki's WIF example.
 const SECRET: &str = "0c28fca386c7a227600b2fe50b7cae11ec86d3bf1fbe471be89827e19d72aa1d";
@@ -31,6 +36,7 @@ fn openssl_keys_are_imported_in_every_form_and_exported_unchanged() {
             "pkcs8 -topk8 -nocrypt -outform DER",
             "ec",
             "ec -outform DER -no_public",
+            "ec -conv_form hybrid",
             "ec -conv_form compressed -text",
         ];
         for form in forms {
@@ -96,9 +102,80 @@ fn keys_that_cannot_be_used_are_named_and_never_quoted() {
     let mut der = sandbox.read("form");
     der[20] ^= 1;
     refused(&sandbox, der, "", "does not match");
+}
 
-    sandbox.program("ssh-keygen", "-q -t ecdsa -f ssh -N").arg("").outcome().ok();
-    refused(&sandbox, sandbox.read("ssh"), "", "ssh-keygen -p -m PKCS8");
+#[test]
+fn a_sound_file_in_a_form_that_is_not_read_is_named_and_never_called_damaged() {
+    let sandbox = Sandbox::new();
+    generate(&sandbox, "P-256", "good");
+    sandbox.openssl("req -x509 -key good -subj /CN=a -outform DER -out certificate");
+    sandbox.openssl("req -x509 -key good -subj /CN=a -out certificate.pem");
+    sandbox.openssl("pkcs12 -export -inkey good -in certificate.pem -passout pass:x -out bundle");
+    sandbox.openssl("genrsa -out rsa 1024");
+    sandbox.openssl("rsa -in rsa -traditional -outform DER -out rsa.der");
+    let bundle = sandbox.read("bundle");
+    let pem =
+        |label: &str| format!("-----BEGIN {label}-----\nAAAA\n-----END {label}-----\n").into();
+    let wif = base58(&format!("80{SECRET}01"));
+    let xprv = base58(&format!("0488ade4{}00{SECRET}", "00".repeat(41)));
+    let cases: [(Vec<u8>, _); _] = [
+        (bundle.clone(), "PKCS#12"),
+        (Base64::encode_string(&bundle).into(), "PKCS#12"),
+        ([&[0x30, 0x80], &bundle[4..], &[0, 0]].concat(), "PKCS#12"),
+        (sandbox.read("certificate"), "is a certificate"),
+        (sandbox.read("rsa.der"), "RSA"),
+        (sandbox.text("good").replace('\n', "\\n").into(), "where its line breaks were"),
+        (pem("PGP PRIVATE KEY BLOCK"), "OpenPGP"),
+        (pem("ENCRYPTED SIGSTORE PRIVATE KEY"), "cosign"),
+        (pem("TSS2 PRIVATE KEY"), "TPM"),
+        (pem("SOME PRIVATE KEY"), "the program that made it"),
+        (b"\xfe\xed\xfe\xed\0\0\0\x02".into(), "Java key store"),
+        (b"SQLite format 3\0".into(), "wallet.dat"),
+        ("PuTTY-User-Key-File-3: ecdsa-sha2-nistp256".into(), "puttygen"),
+        (r#"{"kty": "EC", "crv": "P-256"}"#.into(), "JSON Web Key"),
+        (format!("wpkh({xprv}/84h/0h/0h/0/*)").into(), "as a descriptor does"),
+        (format!("PRIVATE_KEY=0x{SECRET}").into(), "among other text"),
+        (format!("p2wpkh:{wif}\np2pkh:{wif}").into(), "several keys"),
+    ];
+    for (file, cause) in cases {
+        let said = sandbox.import(file, "key", "").fails(1, cause);
+        assert!(!said.contains("damaged") && !said.contains(&SECRET[..8]), "{said}");
+    }
+
+    // What the message says to do works.
+    sandbox.openssl("pkcs12 -in bundle -nocerts -passin pass:x -passout pass:word -out taken");
+    sandbox.write("password", "word");
+    sandbox.import(sandbox.read("taken"), "key", "--password-file password").ok();
+    assert_eq!(sandbox.text("key/public.pem").trim_end(), sandbox.openssl("pkey -in good -pubout"));
+}
+
+#[test]
+fn keys_and_signatures_may_be_in_base64() {
+    let sandbox = Sandbox::new();
+    generate(&sandbox, "P-256", "original");
+    sandbox.openssl("pkey -in original -outform DER -out private.der");
+    sandbox.openssl("pkey -in original -pubout -outform DER -out public.der");
+    sandbox.openssl("dgst -sha256 -sign original -out der message");
+    sandbox.write("public", sandbox.openssl("base64 -in public.der"));
+    let private = sandbox.openssl("base64 -A -in private.der");
+    let (key, _) = quorate::SecretKey::parse(private.as_bytes(), None).unwrap();
+    assert_eq!(key.to_pem().as_str(), sandbox.text("original"));
+
+    let raw =
+        quorate::Signature::parse(quorate::Curve::P256, &sandbox.read("der")).unwrap().to_raw();
+    let as_in_a_token = base64ct::Base64UrlUnpadded::encode_string(&raw);
+    let verify = "verify --key public --signature signature";
+    for signature in [sandbox.openssl("base64 -in der") + "\r\n", as_in_a_token] {
+        sandbox.write("signature", signature);
+        assert_eq!(sandbox.ok(&format!("{verify} message")), "valid");
+        assert_eq!(sandbox.run(&format!("{verify} original")).stdout, "invalid\n");
+    }
+    sandbox.write("signature", Base64::encode_string(&raw[..60]));
+    sandbox.refuses(
+        &format!("{verify} message"),
+        1,
+        "read as base64, this is not a p256 signature",
+    );
 }
 
 #[test]
@@ -111,7 +188,7 @@ fn mistyped_text_keys_are_named_and_never_quoted() {
     let (root, orphan) = ("000000000000000000", "000101010100000000");
     for (key, options, cause) in [
         ("\n", "", "is empty"),
-        ("abandon abandon about", "", "not a private key in PEM, DER, hex, WIF or xprv"),
+        ("a note to myself", "", "not a private key in PEM, DER, hex, WIF or xprv"),
         (&SECRET[1..], "", "odd number of hex digits (63)"),
         (&SECRET[2..], "", "has 32 bytes, not 31"),
         (&"0".repeat(64), "", "zero or too large"),
@@ -134,7 +211,10 @@ fn mistyped_text_keys_are_named_and_never_quoted() {
 #[test]
 fn an_import_that_changes_the_address_says_so() {
     let sandbox = Sandbox::new();
-    let extended = |version| base58(&format!("{version}{}00{SECRET}", "00".repeat(41)));
+    let extended = |version| base58(&format!("{version}03{}00{SECRET}", "00".repeat(40)));
+    let electrum = |script| format!("{script}:{}", base58(&format!("80{SECRET}01")));
+    let multisig = ["02aa7a99", "0295b005", "02575048", "024285b5"].map(extended);
+    assert_eq!(multisig.each_ref().map(|key| &key[..4]), ["Zprv", "Yprv", "Vprv", "Uprv"]);
     sandbox.import(SECRET, "hex", "").ok();
     for (key, warning) in [
         ("KwdMAjGmerYanjeui5SHS7JkmpZvVipYvB2LJGU1ZxJwYvP98617".into(), None),
@@ -143,6 +223,12 @@ fn an_import_that_changes_the_address_says_so() {
         (extended("04b2430c"), None),
         (extended("04358394"), Some("test network")),
         (extended("049d7878"), Some("P2SH")),
+        (multisig[0].clone(), Some("multisig")),
+        (multisig[3].clone(), Some("test network")),
+        (electrum("p2wpkh"), None),
+        (electrum("p2wpkh-p2sh"), Some("P2SH")),
+        (electrum("p2pkh"), Some("P2PKH")),
+        (electrum("p2wsh"), Some("multisig")),
     ] {
         let outcome = sandbox.import(&key, "key", "--json");
         assert_eq!(outcome.stderr.contains("warning"), warning.is_some(), "{outcome:?}");
