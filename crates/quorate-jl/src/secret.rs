@@ -2,7 +2,10 @@
 
 use std::{fmt, sync::OnceLock};
 
-use quorate_arith::{Crt, Ring, Uint, prime::factored_prime_vartime};
+use quorate_arith::{
+    Crt, Ring, Uint,
+    prime::{FactoredPrime, factored_prime_vartime},
+};
 use quorate_common::{Bytes, Progress, parallel};
 use rand_core::CryptoRng;
 use serde::{Deserialize, Serialize};
@@ -41,6 +44,21 @@ struct Stored {
 
 const KIND: &str = "secret key";
 
+/// `p` and `q̄`, from a `search` that takes the arguments of [`factored_prime_vartime`]. The four prime
+/// factors of `p'` and `q'` differ, and each is far above any challenge, as extraction needs.
+pub(crate) fn find_primes(
+    parameters: &Parameters,
+    mut search: impl FnMut(usize, usize, usize) -> FactoredPrime,
+) -> [FactoredPrime; 2] {
+    let (half, small) = (parameters.modulus / 2, 2 * parameters.lambda);
+    loop {
+        let [p, q] = [parameters.k, 1].map(|k| search(half, k, small));
+        if p.factors.iter().all(|factor| !q.factors.contains(factor)) {
+            return [p, q];
+        }
+    }
+}
+
 impl SecretKey {
     /// Makes a key with 1 to [`MAX_BATCH`] message bases; one is enough for all but vector
     /// commitments. The prime search is not constant-time.
@@ -52,15 +70,9 @@ impl SecretKey {
     ) -> Result<Self, Error> {
         Error::Usage("a key must have between 1 and 256 bases")
             .unless((1..=MAX_BATCH).contains(&bases))?;
-        // Every prime factor of p' and q' is far above any challenge, as extraction needs.
-        let (half, small) = (parameters.modulus / 2, 2 * parameters.lambda);
-        loop {
-            let [p, q] =
-                [parameters.k, 1].map(|k| factored_prime_vartime(half, k, small, rng, progress));
-            if p.factors.iter().all(|factor| !q.factors.contains(factor)) {
-                return Self::from_primes(parameters, [p.prime, q.prime], &Uint::one(), bases, rng);
-            }
-        }
+        let search = |bits, k, small| factored_prime_vartime(bits, k, small, rng, progress);
+        let primes = find_primes(parameters, search).map(|found| found.prime);
+        Self::from_primes(parameters, primes, &Uint::one(), bases, rng)
     }
 
     /// Draws `x` as a random non-residue to the odd `power`, and the bases from `x`.

@@ -1,9 +1,11 @@
+use quorate_arith::prime::factored_prime_vartime;
 use quorate_common::{Bytes, testing::seeded};
 
 use super::{KEYS, SMALL, modulus, non_members};
 use crate::{
     CommitmentKey, DecodeError, Error, Parameters, Progress, PublicKey, SecretKey, Uint,
     public::Fields,
+    secret::find_primes,
     stored::{field, seal},
 };
 
@@ -15,6 +17,34 @@ fn read(fields: &Fields) -> Result<PublicKey, Error> {
 fn with_modulus(modulus: Bytes) -> Fields {
     let four = field(&Uint::from(4).resize(8 * modulus.len()));
     Fields { modulus, h: four.clone(), bases: vec![four] }
+}
+
+#[test]
+fn every_factor_of_the_group_orders_has_more_than_twice_the_level_in_bits() {
+    // At this level the search's own least size is too short.
+    let (parameters, rng) = (Parameters { lambda: 56, ..SMALL }, &mut seeded(1));
+    let search = |bits, k, small| factored_prime_vartime(bits, k, small, rng, &Progress::default());
+    for (found, k) in find_primes(&parameters, search).iter().zip([parameters.k, 1]) {
+        let [large, small] = &found.factors;
+        assert!(large.mul(small).shl(k).add(&Uint::one()) == found.prime);
+        assert!(found.factors.iter().all(|factor| factor.checked_resize(112).is_none()));
+    }
+}
+
+#[test]
+fn primes_whose_orders_share_a_factor_are_drawn_again() {
+    for (of_p, of_q) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let (rng, mut drawn) = (&mut seeded(2), Vec::<[Uint; 2]>::new());
+        let [p, q] = find_primes(&SMALL, |bits, k, small| {
+            let mut found = factored_prime_vartime(bits, k, small, rng, &Progress::default());
+            if let [first] = drawn.as_slice() {
+                found.factors[of_q] = first[of_p].clone();
+            }
+            drawn.push(found.factors.clone());
+            found
+        });
+        assert!(drawn.len() == 4 && drawn[2..] == [p.factors, q.factors]);
+    }
 }
 
 #[test]
