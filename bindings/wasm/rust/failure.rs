@@ -65,6 +65,8 @@ fn name(check: Check) -> &'static str {
         Check::Product => "product",
         Check::Degenerate => "degenerate",
         Check::Signature => "signature",
+        Check::Resharing => "resharing",
+        Check::Step => "step",
         _ => "other",
     }
 }

@@ -4,8 +4,11 @@ export type Curve = "secp256k1" | "p256" | "p384" | "p521";
 /** A way to do the MtA. `cl` is not constant-time. */
 export type Scheme = "jl" | "jl-compact" | "jl-committed" | "paillier" | "ot" | "cl";
 
-/** A way to sign. `auto` is `xax21` for two signers, and `dkls23` for more. */
-export type Protocol = "auto" | "xax21" | "dkls23" | "gg18" | "ln18" | "dkls18";
+/**
+ * A way to sign. `auto` is `xax21` for two signers, and `dkls23` for more. `cascade` is Quorate's own, and has had no
+ * outside review.
+ */
+export type Protocol = "auto" | "xax21" | "dkls23" | "gg18" | "ln18" | "dkls18" | "cascade";
 
 /** A hash from messages to digests. */
 export type Hash = "sha256" | "sha384" | "sha512" | "keccak256" | "sha256d";

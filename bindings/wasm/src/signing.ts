@@ -43,7 +43,7 @@ export class Signer extends Handle {
     });
   }
 
-  /** Starts a run that does the MtAs for `count` later signatures, by `xax21` or `dkls23`. */
+  /** Starts a run that does the MtAs for `count` later signatures, by `xax21`, `dkls23` or `cascade`. */
   prepare(protocol: Protocol, count: number): Session<Prepared[]> {
     return use(this, raw.Signer, (signer) => {
       const session = signer.prepare(check.text(protocol, "protocol"), check.integer(count, "count"));

@@ -156,7 +156,7 @@ test("a damaged message in any round of any run does no harm", () => {
     () => [1, 2].map((me) => q.pair(q.PairingKey.generate("ot", "secp256k1"), "secp256k1", me, [1, 2])),
     (files) => files.map((file) => q.refresh(file.share)),
     (files) => files.flatMap((file) => [plan.deal(file.share), plan.receive(file.share.party)]),
-    ...["xax21", "dkls23", "gg18", "ln18", "dkls18"].map(signing),
+    ...["xax21", "dkls23", "gg18", "ln18", "dkls18", "cascade"].map(signing),
   ];
   for (const start of Array(CASES).fill(starts).flat()) {
     let [aborts, seen] = [0, 1];

@@ -56,7 +56,7 @@ for (const scheme of SCHEMES) {
   });
 }
 
-for (const protocol of ["xax21", "dkls23", "gg18", "ln18", "dkls18"]) {
+for (const protocol of ["xax21", "dkls23", "gg18", "ln18", "dkls18", "cascade"]) {
   test(`${protocol} signs`, () => assertSigned(pem, sign(two, protocol)));
 }
 
@@ -66,9 +66,20 @@ test("three signers make a batch, one of it under a child key", () => {
     request().withId(context),
     q.Request.forDigest(new q.Message("sha256", TEXT).digest).withPath("m/0/7"),
   ];
-  for (const signatures of run(signersOf(files).map((signer) => signer.withContext(context).sign("auto", requests)))) {
-    assertSigned(pem, signatures[0]);
-    assertSigned(child.toPem(), signatures[1]);
+  for (const protocol of ["auto", "cascade"]) {
+    const sessions = signersOf(files).map((signer) => signer.withContext(context).sign(protocol, requests));
+    for (const signatures of run(sessions)) {
+      assertSigned(pem, signatures[0]);
+      assertSigned(child.toPem(), signatures[1]);
+    }
+  }
+});
+
+test("three signers use a prepared cascade", () => {
+  const signers = signersOf(files);
+  const prepared = run(signers.map((signer) => signer.prepare("cascade", 1)));
+  for (const signature of run(signers.map((signer, i) => prepared[i][0].sign(signer, request())))) {
+    assertSigned(pem, signature);
   }
 });
 

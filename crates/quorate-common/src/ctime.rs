@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 pub struct Hooks {
     /// Makes the bytes at this address and of this length public, for this reason.
     pub declassify: fn(*const u8, usize, &'static str),
+    /// Makes these bytes secret, where the harness cannot reach them.
+    pub classify: fn(&[u8]),
     /// Whether the arithmetic is to take the CPU as having this feature.
     pub has_feature: fn(&'static str) -> bool,
 }
@@ -28,4 +30,9 @@ pub fn declassify<T: Copy>(mut value: T, why: &'static str) -> T {
 /// As [`declassify`], for bytes where they lie.
 pub fn declassify_bytes(bytes: &[u8], why: &'static str) {
     (hooks().declassify)(bytes.as_ptr(), bytes.len(), why);
+}
+
+/// Marks bytes as secret.
+pub fn classify_bytes(bytes: &[u8]) {
+    (hooks().classify)(bytes);
 }

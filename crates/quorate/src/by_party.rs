@@ -31,6 +31,11 @@ impl<T> ByParty<T> {
         self.values.get(self.parties.binary_search(party).ok()?)
     }
 
+    /// The entry of the lowest party above `party`.
+    pub(crate) fn next_after(&self, party: PartyId) -> Option<&T> {
+        self.values.get(self.parties.partition_point(|&other| other <= party))
+    }
+
     pub(crate) fn parties(&self) -> &[PartyId] {
         &self.parties
     }

@@ -74,6 +74,15 @@ impl Abort {
     pub fn retires_pairings(&self) -> bool {
         self.retires
     }
+
+    /// A check on what the parties made together names nobody among several peers. With one, whose
+    /// seals have shown the same view as ours, only that peer can have failed it.
+    pub(crate) fn blame_only_peer(&mut self, peer: PartyId) {
+        use Check::{Degenerate, Nonce, Product, PublicShares, Signature};
+        if matches!(self.check, PublicShares | Nonce | Product | Degenerate | Signature) {
+            self.culprits = vec![peer];
+        }
+    }
 }
 
 impl fmt::Display for Abort {
@@ -125,6 +134,10 @@ pub enum Check {
     Degenerate,
     #[error("the signature does not verify")]
     Signature,
+    #[error("a signer's new share of the key does not match its old one")]
+    Resharing,
+    #[error("a signer's step towards the signature is wrong")]
+    Step,
 }
 
 /// What the parties of a run must agree on.
@@ -142,7 +155,7 @@ pub enum Term {
     Parties,
     #[error("the message or the path")]
     Request,
-    #[error("the prepared run, the message or the path")]
+    #[error("the prepared run, the message or the path, or the context")]
     Precomputation,
     #[error("the context that the application gave")]
     Context,
@@ -171,6 +184,8 @@ impl Check {
     }
 
     pub(crate) fn require_of(self, sender: PartyId, passed: bool) -> Result<(), Error> {
+        #[cfg(test)]
+        let passed = passed || crate::tests::cheats::is_waived(self);
         if passed { Ok(()) } else { Err(self.blame(sender)) }
     }
 

@@ -2,6 +2,7 @@
 //! reports each branch and address that depends on one. See `docs/security/constant-time.md`.
 
 mod arithmetic;
+mod cascade;
 mod case;
 mod controls;
 mod joye_libert;
@@ -21,10 +22,14 @@ use quorate_common::ctime::{HOOKS, Hooks};
 const USAGE: &str = "usage: quorate-ctime kernels
        quorate-ctime trace
        valgrind quorate-ctime KERNEL SUITE..
-A suite is arithmetic, joye-libert, ot-setup, an MtA and level such as jl-128, or a control.";
+A suite is arithmetic, joye-libert, ot-setup, cascade, an MtA and level such as jl-128, or a control.";
 
 fn main() -> ExitCode {
-    HOOKS.get_or_init(|| Hooks { declassify: case::declassify, has_feature: kernels::has_feature });
+    HOOKS.get_or_init(|| Hooks {
+        declassify: case::declassify,
+        classify: cascade::classify,
+        has_feature: kernels::has_feature,
+    });
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.as_slice() {
         [verb] if verb == "kernels" => kernels::all().keys().for_each(|name| println!("{name}")),
@@ -48,6 +53,7 @@ fn run(suite: &str) {
     match suite {
         "arithmetic" => arithmetic::run(),
         "joye-libert" => joye_libert::run(),
+        "cascade" => cascade::run(),
         "ot-setup" => mta::ot_setup(),
         "control-branch" => controls::branch(),
         "control-address" => controls::address(),

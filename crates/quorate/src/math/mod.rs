@@ -2,6 +2,7 @@
 
 mod comb;
 mod commitment;
+mod equations;
 mod point;
 mod polynomial;
 mod scalar;
@@ -14,10 +15,11 @@ use elliptic_curve::{
     CurveArithmetic,
     sec1::{FromSec1Point, ModulusSize, ToSec1Point},
 };
-pub(crate) use point::Point;
+pub(crate) use equations::Equations;
+pub(crate) use point::{Point, PointOrIdentity};
 pub(crate) use polynomial::{Polynomial, evaluate_in_exponent, lagrange};
 pub(crate) use scalar::Scalar;
-pub(crate) use sigma::{Proof, Relation};
+pub(crate) use sigma::{FullProof, Proof, Relation};
 
 use crate::Curve;
 

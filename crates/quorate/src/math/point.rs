@@ -15,7 +15,7 @@ use subtle::{ConditionallySelectable, ConstantTimeEq};
 
 use super::{Ec, Scalar};
 
-/// A point of the curve. None that is received is the identity.
+/// A point of the curve. None that is received is the identity, but in a [`PointOrIdentity`].
 // The group law is large: inlining it would slow the build and gain nothing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Point<C: Ec> {
@@ -23,6 +23,11 @@ pub(crate) struct Point<C: Ec> {
     /// Kept when known, since each encoding would otherwise cost an inversion.
     affine: Option<C::AffinePoint>,
 }
+
+/// A point in a message where the identity is allowed. That is encoded as zeros.
+#[derive(Clone, Copy, Serialize)]
+#[serde(bound = "")]
+pub(crate) struct PointOrIdentity<C: Ec>(pub(crate) Point<C>);
 
 impl<C: Ec> Point<C> {
     pub(super) fn new(projective: C::ProjectivePoint) -> Self {
@@ -169,5 +174,14 @@ impl<'de, C: Ec> Deserialize<'de> for Point<C> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = <&[u8]>::deserialize(deserializer)?;
         Self::from_bytes(bytes).ok_or_else(|| de::Error::custom("not a point of the curve"))
+    }
+}
+
+impl<'de, C: Ec> Deserialize<'de> for PointOrIdentity<C> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = <&[u8]>::deserialize(deserializer)?;
+        let identity = Point::from_affine(elliptic_curve::group::CurveAffine::identity());
+        let point = Point::from_bytes(bytes).or((bytes == identity.to_bytes()).then_some(identity));
+        point.map(Self).ok_or_else(|| de::Error::custom("not a point of the curve"))
     }
 }

@@ -5,7 +5,7 @@ use std::{
 };
 
 use elliptic_curve::{Field, FieldBytes, PrimeField, scalar::IsHigh};
-use quorate_common::{Bytes, Transcript};
+use quorate_common::{Bytes, Transcript, declassify};
 use quorate_mta::Residue;
 use rand_core::CryptoRng;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -36,6 +36,23 @@ impl<C: Ec> Scalar<C> {
     pub(crate) fn random(rng: &mut dyn CryptoRng) -> Self {
         let mut bytes = Self::wide();
         rng.fill_bytes(&mut bytes);
+        Self::reduce(&bytes)
+    }
+
+    /// A public weight for a random combination, as long as the curve's level.
+    pub(crate) fn random_weight(rng: &mut dyn CryptoRng) -> Self {
+        let mut bytes = vec![0; C::CURVE.security_len()];
+        rng.fill_bytes(&mut bytes);
+        #[cfg(quorate_ctime)]
+        quorate_common::ctime::declassify_bytes(&bytes, "a weight is drawn");
+        Self::reduce(&bytes)
+    }
+
+    /// The same number, which the constant-time check takes as secret.
+    #[cfg(quorate_ctime)]
+    pub(crate) fn classified(&self) -> Self {
+        let bytes = self.to_bytes();
+        quorate_common::ctime::classify_bytes(&bytes);
         Self::reduce(&bytes)
     }
 
@@ -95,7 +112,8 @@ impl<C: Ec> Scalar<C> {
 
     #[inline(never)]
     pub(crate) fn invert(&self) -> Result<Self, Error> {
-        Field::invert(&*self.0).into_option().map(Self::new).ok_or(Check::Degenerate.abort())
+        Check::Degenerate.require(declassify(!self.is_zero(), "a divisor is not zero"))?;
+        Ok(Self::new(Field::invert(&*self.0).unwrap_or(C::Scalar::ZERO)))
     }
 }
 

@@ -4,7 +4,7 @@ use quorate_common::Transcript;
 use rand_core::CryptoRng;
 use serde::{Deserialize, Serialize};
 
-use super::{Ec, Point, Scalar};
+use super::{Ec, Equations, Point, PointOrIdentity, Scalar};
 use crate::{Check, Error, PartyId};
 
 /// Equations `Y = Σ w[l]·B[l]` in `N` witnesses. A witness that an equation lacks has no base there.
@@ -23,10 +23,50 @@ pub(crate) struct Proof<C: Ec> {
     z: Vec<Scalar<C>>,
 }
 
+/// A proof about one witness that carries its first message, so that many can be checked at once.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct FullProof<C: Ec> {
+    /// A point for each equation. It is the identity where the base is.
+    first_message: Vec<PointOrIdentity<C>>,
+    z: Scalar<C>,
+}
+
 impl<C: Ec> Relation<C, 1> {
     /// `image = w·G`.
     pub(crate) fn logarithm(image: Point<C>) -> Self {
         Self::new(image, [Some(Point::generator())])
+    }
+
+    /// As [`prove`](Self::prove), in the form for [`add_to`](Self::add_to).
+    pub(crate) fn prove_in_full(
+        &self,
+        site: &Transcript,
+        witness: &Scalar<C>,
+        rng: &mut dyn CryptoRng,
+    ) -> FullProof<C> {
+        let (first_message, Proof { mut z, .. }) = self.run_prover(site, [witness], rng);
+        let first_message = first_message.into_iter().map(PointOrIdentity).collect();
+        FullProof { first_message, z: z.swap_remove(0) }
+    }
+
+    /// Adds what makes `proof` valid to `equations`, which are yet to be checked.
+    pub(crate) fn add_to(
+        &self,
+        equations: &mut Equations<C>,
+        site: &Transcript,
+        proof: &FullProof<C>,
+        prover: PartyId,
+    ) -> Result<(), Error> {
+        Check::Length.require_of(prover, proof.first_message.len() == self.0.len())?;
+        let first_message: Vec<_> = proof.first_message.iter().map(|point| point.0).collect();
+        let (e, minus_z) = (self.challenge(site, &first_message), [-&proof.z]);
+        for (equation, first) in self.0.iter().zip(first_message) {
+            // A + e·Y − z·B = O.
+            let terms = equation.terms(&minus_z).chain([(&equation.image, &e)]);
+            equations.add(Check::Proof, prover, first, terms);
+        }
+        Ok(())
     }
 }
 
@@ -47,15 +87,29 @@ impl<C: Ec, const N: usize> Relation<C, N> {
         witnesses: [&Scalar<C>; N],
         rng: &mut dyn CryptoRng,
     ) -> Proof<C> {
+        self.run_prover(site, witnesses, rng).1
+    }
+
+    /// The first message, and the proof.
+    fn run_prover(
+        &self,
+        site: &Transcript,
+        witnesses: [&Scalar<C>; N],
+        rng: &mut dyn CryptoRng,
+    ) -> (Vec<Point<C>>, Proof<C>) {
         let masks = witnesses.map(|_| Scalar::random(rng));
         let term = |(base, mask): (&Point<C>, &Scalar<C>)| {
             if *base == Point::generator() { Point::base(mask) } else { *base * mask }
         };
-        let e = self.challenge(site, |equation| equation.terms(&masks).map(term).sum());
+        let masked = |equation: &Equation<C, N>| {
+            equation.terms(&masks).map(term).sum::<Point<C>>().normalized()
+        };
+        let first_message: Vec<_> = self.0.iter().map(masked).collect();
+        let e = self.challenge(site, &first_message);
         #[cfg(test)]
         let e = crate::tests::cheats::spoil_proof(e);
         let z = masks.iter().zip(witnesses).map(|(mask, witness)| mask + &e * witness).collect();
-        Proof { e, z }
+        (first_message, Proof { e, z })
     }
 
     pub(crate) fn verify(
@@ -66,27 +120,24 @@ impl<C: Ec, const N: usize> Relation<C, N> {
     ) -> Result<(), Error> {
         Check::Length.require_of(prover, proof.z.len() == N)?;
         let minus_e = -&proof.e;
-        let e = self.challenge(site, |equation| {
+        let recomputed = |equation: &Equation<C, N>| {
             Point::combination_vartime(
                 equation.terms(&proof.z).chain([(&equation.image, &minus_e)]),
             )
-        });
-        Check::Proof.require_of(prover, e == proof.e)
+        };
+        let first_message: Vec<_> = self.0.iter().map(recomputed).collect();
+        Check::Proof.require_of(prover, self.challenge(site, &first_message) == proof.e)
     }
 
-    fn challenge(
-        &self,
-        site: &Transcript,
-        first_message: impl Fn(&Equation<C, N>) -> Point<C>,
-    ) -> Scalar<C> {
+    fn challenge(&self, site: &Transcript, first_message: &[Point<C>]) -> Scalar<C> {
         let mut transcript = site.clone();
         transcript.append_number("equations", self.0.len() as u64);
-        for equation in &self.0 {
+        for (equation, first) in self.0.iter().zip(first_message) {
             let bases = equation.bases.map(|base| base.map(Point::to_bytes).unwrap_or_default());
             transcript
                 .append_list("bases", bases)
                 .append("image", &equation.image.to_bytes())
-                .append("first message", &first_message(equation).to_bytes());
+                .append("first message", &first.to_bytes());
         }
         Scalar::hash(&transcript)
     }
@@ -139,6 +190,24 @@ mod tests {
         let moved = Proof { e, z: vec![&z[0] * shift.invert().unwrap()] };
         let relation = Relation::new(image, [Some(Point::base(&shift))]);
         assert!(relation.verify(&site, &moved, prover()).is_err());
+    }
+
+    #[test]
+    fn a_full_proof_needs_its_own_site_and_a_point_for_every_equation() {
+        let (rng, site) = (&mut seeded(4), Transcript::new("here"));
+        let (w, base) = (Scalar::<C>::random(rng), Point::base(&Scalar::random(rng)));
+        let half = Relation::logarithm(Point::base(&w));
+        let whole = Relation::logarithm(Point::base(&w)).and(base * &w, [Some(base)]);
+        let verify = |site: &Transcript, proof: &FullProof<C>| {
+            let mut equations = Equations::default();
+            whole.add_to(&mut equations, site, proof, prover())?;
+            equations.check_vartime(&mut seeded(5))
+        };
+        let proof = whole.prove_in_full(&site, &w, rng);
+        assert_eq!(verify(&site, &proof), Ok(()));
+        assert_eq!(verify(&Transcript::new("there"), &proof), Err(Check::Proof.blame(prover())));
+        let short = half.prove_in_full(&site, &w, rng);
+        assert_eq!(verify(&site, &short), Err(Check::Length.blame(prover())));
     }
 
     #[test]

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     Outgoing, Terms,
-    post::{SharedPost, VERSION},
+    post::{Incoming, SharedPost, VERSION},
 };
 use crate::{Check, Error, PartyId, Term, by_party::ByParty};
 
@@ -31,7 +31,7 @@ impl<T: Serialize + DeserializeOwned> Body for T {}
 #[derive(Serialize, Deserialize)]
 struct Header {
     version: u8,
-    round: u8,
+    round: u16,
     nonce: Bytes,
     seal: Bytes,
 }
@@ -45,7 +45,7 @@ pub(crate) struct Mailbox {
     /// The terms and every nonce, once all are known.
     run: Option<Transcript>,
     broadcasts: Transcript,
-    round: u8,
+    round: u16,
     has_spoken: bool,
 }
 
@@ -55,9 +55,10 @@ impl Mailbox {
         agreed.append_list("terms", terms.shared.iter().map(|(_, value)| value));
         let mut nonce = vec![0; if terms.resumed { 0 } else { terms.curve.security_len() }];
         rng.fill_bytes(&mut nonce);
+        let nonce = published(Bytes::from(nonce));
         Self {
-            post: SharedPost::new(terms.peers.clone(), terms.max_len),
-            nonces: ByParty::from([(terms.me, nonce.into())]),
+            post: SharedPost::new(&terms),
+            nonces: ByParty::from([(terms.me, nonce)]),
             run: terms.resumed.then(|| agreed.clone()),
             broadcasts: Transcript::new("broadcasts"),
             round: 0,
@@ -77,6 +78,13 @@ impl Mailbox {
 
     pub(crate) fn peers(&self) -> &[PartyId] {
         &self.terms.peers
+    }
+
+    /// Every party, in order.
+    pub(crate) fn parties(&self) -> Vec<PartyId> {
+        let mut parties = [self.peers(), &[self.me()]].concat();
+        parties.sort_unstable();
+        parties
     }
 
     /// The run's identifier. It exists once every peer has been heard.
@@ -118,6 +126,7 @@ impl Mailbox {
         direct: ByParty<D>,
     ) -> Result<(ByParty<B>, ByParty<D>), Error> {
         self.round += 1;
+        let broadcast = published(broadcast);
         for &peer in self.peers() {
             self.post_to(peer, &(&broadcast, &direct[&peer]));
         }
@@ -126,7 +135,7 @@ impl Mailbox {
 
         let (mut broadcasts, mut directs) =
             (ByParty::from([(self.me(), broadcast)]), ByParty::new());
-        for (peer, (broadcast, direct)) in self.collect().await? {
+        for (peer, (broadcast, direct)) in self.collect(&self.peers().to_vec()).await? {
             broadcasts.insert(peer, broadcast);
             directs.insert(peer, direct);
         }
@@ -148,6 +157,26 @@ impl Mailbox {
         Ok(self.exchange((), direct).await?.1)
     }
 
+    /// A round in which `speaker` alone broadcasts: `own` is its body there, and `None` elsewhere.
+    /// It must follow a round in which all spoke, under terms [with lone speakers].
+    ///
+    /// [with lone speakers]: Terms::with_lone_speakers
+    pub(crate) async fn announce<B: Body>(
+        &mut self,
+        speaker: PartyId,
+        own: Option<B>,
+    ) -> Result<B, Error> {
+        let body = match own.map(published) {
+            Some(body) => {
+                self.send(&body);
+                body
+            }
+            None => self.receive_from(speaker).await?,
+        };
+        self.broadcasts.append_list("round", [codec::encode(&body)]);
+        Ok(body)
+    }
+
     /// The other party, where there are two.
     pub(crate) fn peer(&self) -> PartyId {
         self.peers()[0]
@@ -156,14 +185,18 @@ impl Mailbox {
     /// This party's turn, where two parties take turns.
     pub(crate) fn send(&mut self, body: &impl Serialize) {
         self.round += 1;
-        self.post_to(self.peer(), body);
+        self.peers().iter().for_each(|&peer| self.post_to(peer, body));
         self.has_spoken = true;
     }
 
     /// The other party's turn.
     pub(crate) async fn receive<T: Body>(&mut self) -> Result<T, Error> {
+        self.receive_from(self.peer()).await
+    }
+
+    async fn receive_from<T: Body>(&mut self, speaker: PartyId) -> Result<T, Error> {
         self.round += 1;
-        Ok(self.collect().await?.into_iter().next().expect("every peer has sent").1)
+        Ok(self.collect(&[speaker]).await?.into_iter().next().expect("the speaker has sent").1)
     }
 
     fn post_to(&self, to: PartyId, body: &impl Serialize) {
@@ -184,8 +217,8 @@ impl Mailbox {
         Header { version: VERSION, round: self.round, nonce, seal: seal.into() }
     }
 
-    async fn collect<T: Body>(&mut self) -> Result<ByParty<T>, Error> {
-        let arrived = || self.post.lock().collect(self.round);
+    async fn collect<T: Body>(&mut self, speakers: &[PartyId]) -> Result<ByParty<T>, Error> {
+        let arrived = || self.post.lock().collect(self.round, speakers);
         let messages = poll_fn(|_| arrived().map_or(Poll::Pending, Poll::Ready)).await;
         let mut bodies = ByParty::new();
         for (peer, body) in self.unseal(&messages)? {
@@ -197,9 +230,9 @@ impl Mailbox {
     }
 
     /// Each message's body, once all their seals are right.
-    fn unseal<'a>(&mut self, messages: &'a ByParty<Bytes>) -> Result<ByParty<&'a [u8]>, Error> {
+    fn unseal<'a>(&mut self, messages: &'a ByParty<Incoming>) -> Result<ByParty<&'a [u8]>, Error> {
         let (mut seals, mut bodies) = (Vec::new(), ByParty::new());
-        for (&peer, bytes) in messages {
+        for (&peer, Incoming { bytes, .. }) in messages {
             let (header, body): (Header, _) =
                 codec::decode_prefix(bytes).map_err(|_| Check::Encoding.blame(peer))?;
             self.note_nonce(peer, header.nonce)?;
@@ -212,6 +245,10 @@ impl Mailbox {
             self.run = Some(run);
         }
         seals.iter().try_for_each(|(peer, seal)| self.check_seal(*peer, seal))?;
+        // Only now is it known that the sender has the same limit.
+        for (&peer, message) in messages {
+            Check::Size.require_of(peer, !message.is_oversized)?;
+        }
         Ok(bodies)
     }
 
@@ -240,7 +277,8 @@ impl Mailbox {
     fn seal(&self, from: PartyId, to: PartyId) -> Vec<(Check, Vec<u8>)> {
         let full_len = 2 * self.terms.curve.security_len();
         let addressed = |mut transcript: Transcript| {
-            transcript.append("route", &[from.to_bytes(), to.to_bytes(), [0, self.round]].concat());
+            let route = [from.to_bytes(), to.to_bytes(), self.round.to_be_bytes()];
+            transcript.append("route", &route.concat());
             transcript
         };
         if self.round > 1 {
@@ -268,4 +306,15 @@ impl Mailbox {
         parts.push((Check::Disagreement(Term::Protocol), salt.bytes("tag", full_len / 2)));
         parts
     }
+}
+
+/// This party's own copy of what all will see, which the constant-time check must take as public.
+fn published<B: Body>(body: B) -> B {
+    #[cfg(quorate_ctime)]
+    let body = {
+        let bytes = codec::encode(&body);
+        quorate_common::ctime::declassify_bytes(&bytes, "a broadcast");
+        codec::decode(&bytes).expect("it was just encoded")
+    };
+    body
 }

@@ -2,6 +2,7 @@
 
 mod mailbox;
 mod post;
+mod process;
 mod terms;
 
 use std::{
@@ -14,6 +15,7 @@ use std::{
 pub(crate) use mailbox::{Body, Mailbox};
 pub use post::Outgoing;
 use post::SharedPost;
+pub(crate) use process::Process;
 use quorate_common::Generator;
 use rand_core::SeedableRng;
 pub(crate) use terms::Terms;
@@ -29,8 +31,13 @@ use crate::{Error, PartyId};
 ///
 /// **The channels must be authenticated and private**, since messages carry secret shares, and they
 /// must keep different runs apart.
+///
+/// A session works only in the process that started it, since a fork would go on with the same nonces.
 pub struct Session<T> {
     me: PartyId,
+    /// The other party, if there is only one.
+    only_peer: Option<PartyId>,
+    process: Process,
     post: SharedPost,
     /// The lock is never contended. It makes a session `Sync`, which a bare future is not.
     state: Mutex<State<T>>,
@@ -52,10 +59,11 @@ impl<T> Session<T> {
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
         let (me, mut rng) = (terms.me, rng);
+        let only_peer = (terms.peers.len() == 1).then(|| terms.peers[0]);
         let mailbox = Mailbox::new(terms, &mut rng);
         let post = mailbox.post();
         let state = Mutex::new(State::Running(Box::pin(protocol(mailbox, rng))));
-        let mut session = Self { me, post, state };
+        let mut session = Self { me, only_peer, process: Process::current(), post, state };
         session.advance()?;
         Ok(session)
     }
@@ -74,12 +82,13 @@ impl<T> Session<T> {
     /// says sent it.
     ///
     /// An error ends the run. Only a party's first message for each round is read; a stranger's
-    /// message, or one that is more than a round early, is dropped.
+    /// message, or one that is earlier than an honest party's can be, is dropped.
     pub fn receive(&mut self, from: PartyId, bytes: &[u8]) -> Result<(), Error> {
         if let State::Ended(result) = self.state_mut() {
             return result.as_ref().map(drop).map_err(Error::clone);
         }
-        let delivered = self.post.lock().deliver(from, bytes);
+        let delivered =
+            self.process.check("session").and_then(|()| self.post.lock().deliver(from, bytes));
         match delivered {
             Ok(()) => self.advance(),
             Err(fatal) => self.end(Err(fatal)),
@@ -92,6 +101,8 @@ impl<T> Session<T> {
     }
 
     /// The longest message that this run accepts, so that a transport can refuse a longer one unread.
+    /// Length alone shows no cheat, as the sender may run on other terms. To learn which it is, pass
+    /// [`receive`](Self::receive) this many bytes of the message and one more.
     pub fn max_message_len(&self) -> usize {
         self.post.lock().max_len
     }
@@ -126,6 +137,7 @@ impl<T> Session<T> {
         let round = self.post.lock().close();
         if let Err(Error::Abort(abort)) = &mut result {
             abort.round = round;
+            self.only_peer.inspect(|&peer| abort.blame_only_peer(peer));
         }
         let verdict = result.as_ref().map(drop).map_err(Error::clone);
         *self.state_mut() = State::Ended(result);
@@ -154,5 +166,7 @@ pub(crate) fn system_rng() -> Result<Generator, Error> {
     }
     let mut seed = zeroize::Zeroizing::new([0; 32]);
     getrandom::fill(seed.as_mut()).map_err(|_| Error::Randomness)?;
+    #[cfg(quorate_ctime)]
+    quorate_common::ctime::classify_bytes(seed.as_ref());
     Ok(Generator::from_seed(*seed))
 }

@@ -6,12 +6,20 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use quorate_common::Bytes;
+use quorate_common::{Bytes, codec};
 
+use super::Terms;
 use crate::{Check, Error, PartyId, by_party::ByParty};
 
-/// The first byte of every message. The second is its round.
+/// The first byte of every message. Its round follows.
 pub(super) const VERSION: u8 = 1;
+
+/// No header is longer.
+const MAX_HEADER_LEN: usize = 256;
+
+/// The most messages of one peer that are kept unread. An honest peer sends no more before it needs
+/// one of ours: that for the last round in which all speak, and two as a lone speaker.
+const MAX_UNREAD: usize = 3;
 
 /// A message for one party.
 #[derive(Clone)]
@@ -41,13 +49,26 @@ impl fmt::Debug for Outgoing {
     }
 }
 
+/// A message that has not been read yet.
+pub(super) struct Incoming {
+    pub(super) bytes: Bytes,
+    /// It was too long, and only its header is kept. That shows whether its sender runs on other terms.
+    pub(super) is_oversized: bool,
+}
+
 #[derive(Clone)]
 pub(super) struct SharedPost(Arc<Mutex<Post>>);
 
 impl SharedPost {
-    pub(super) fn new(peers: Vec<PartyId>, max_len: usize) -> Self {
-        let (inbox, outbox) = Default::default();
-        Self(Arc::new(Mutex::new(Post { peers, max_len, round: 0, waiting: false, inbox, outbox })))
+    pub(super) fn new(terms: &Terms) -> Self {
+        Self(Arc::new(Mutex::new(Post {
+            inbox: terms.peers.iter().map(|&peer| (peer, BTreeMap::new())).collect(),
+            max_len: terms.max_len,
+            max_lead: terms.max_lead,
+            round: 0,
+            speakers: Vec::new(),
+            outbox: Vec::new(),
+        })))
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Post> {
@@ -56,48 +77,55 @@ impl SharedPost {
 }
 
 pub(super) struct Post {
-    peers: Vec<PartyId>,
     pub(super) max_len: usize,
+    max_lead: u16,
     /// The latest round that the protocol has waited for.
-    round: u8,
-    waiting: bool,
-    inbox: BTreeMap<(u8, PartyId), Bytes>,
+    round: u16,
+    /// Who speaks in that round, while the protocol still waits.
+    speakers: Vec<PartyId>,
+    /// Each peer's messages, by round.
+    inbox: BTreeMap<PartyId, BTreeMap<u16, Incoming>>,
     outbox: Vec<Outgoing>,
 }
 
 impl Post {
     pub(super) fn deliver(&mut self, from: PartyId, bytes: &[u8]) -> Result<(), Error> {
-        if !self.peers.contains(&from) {
-            return Ok(());
-        }
-        Check::Size.require_of(from, bytes.len() <= self.max_len)?;
-        let round = match *bytes {
-            [VERSION, round, ..] => round,
-            [version, _, ..] => return Err(Check::Version(version).abort()),
+        let Some(unread) = self.inbox.get_mut(&from) else { return Ok(()) };
+        let round: u16 = match bytes {
+            [VERSION, rest @ ..] => {
+                codec::decode_prefix(rest).map_err(|_| Check::Encoding.blame(from))?.0
+            }
+            &[version, _, ..] => return Err(Check::Version(version).abort()),
             _ => return Err(Check::Encoding.blame(from)),
         };
-        // No honest peer is more than a round ahead, so at most two messages of each are kept.
-        if matches!(round.checked_sub(self.round), Some(0 | 1)) {
-            self.inbox.entry((round, from)).or_insert_with(|| bytes.into());
+        let is_timely = round.checked_sub(self.round).is_some_and(|lead| lead <= self.max_lead);
+        if is_timely && unread.len() < MAX_UNREAD {
+            let is_oversized = bytes.len() > self.max_len;
+            let kept = if is_oversized { &bytes[..MAX_HEADER_LEN] } else { bytes };
+            unread.entry(round).or_insert_with(|| Incoming { bytes: kept.into(), is_oversized });
         }
         Ok(())
     }
 
-    /// Every peer's message for `round`, once all are here.
-    pub(super) fn collect(&mut self, round: u8) -> Option<ByParty<Bytes>> {
-        (self.round, self.waiting) = (round, true);
-        self.inbox.retain(|&(kept, _), _| kept >= round);
+    /// The message of each of `speakers` for `round`, once all are here.
+    pub(super) fn collect(
+        &mut self,
+        round: u16,
+        speakers: &[PartyId],
+    ) -> Option<ByParty<Incoming>> {
+        (self.round, self.speakers) = (round, speakers.to_vec());
+        self.inbox.values_mut().for_each(|unread| unread.retain(|&kept, _| kept >= round));
         if !self.awaiting().is_empty() {
             return None;
         }
-        self.waiting = false;
-        self.peers.iter().map(|&peer| Some((peer, self.inbox.remove(&(round, peer))?))).collect()
+        self.speakers.clear();
+        let take = |&peer: &PartyId| Some((peer, self.inbox.get_mut(&peer)?.remove(&round)?));
+        speakers.iter().map(take).collect()
     }
 
     pub(super) fn awaiting(&self) -> Vec<PartyId> {
-        let missing =
-            |&peer: &PartyId| self.waiting && !self.inbox.contains_key(&(self.round, peer));
-        self.peers.iter().copied().filter(missing).collect()
+        let missing = |peer: &PartyId| !self.inbox[peer].contains_key(&self.round);
+        self.speakers.iter().copied().filter(missing).collect()
     }
 
     pub(super) fn send(&mut self, message: Outgoing) {
@@ -110,7 +138,7 @@ impl Post {
 
     /// Ends the run, and returns the round that it reached.
     pub(super) fn close(&mut self) -> usize {
-        self.waiting = false;
+        self.speakers.clear();
         self.inbox.clear();
         self.round.max(1).into()
     }

@@ -13,6 +13,8 @@ pub(crate) struct Terms {
     pub(super) shared: Vec<(Term, Vec<u8>)>,
     pub(super) pairings: ByParty<Vec<u8>>,
     pub(super) max_len: usize,
+    /// How many rounds early an honest peer's message can be.
+    pub(super) max_lead: u16,
     /// The terms name an earlier run, whose fresh randomness this one inherits.
     pub(super) resumed: bool,
 }
@@ -46,6 +48,7 @@ impl Terms {
             shared: Vec::new(),
             pairings: ByParty::new(),
             max_len: LIGHT_MESSAGE_LEN,
+            max_lead: 1,
             resumed: false,
         }
     }
@@ -68,6 +71,11 @@ impl Terms {
     /// The identifier of the pairing with each peer, which only those two know.
     pub(crate) fn with_pairings(self, pairings: ByParty<Vec<u8>>) -> Self {
         Self { pairings, ..self }
+    }
+
+    /// Where parties speak alone, the others can get ahead of one by two turns each.
+    pub(crate) fn with_lone_speakers(self) -> Self {
+        Self { max_lead: 1 + 2 * self.peers.len() as u16, ..self }
     }
 
     /// Lets each message be `extra` bytes longer.

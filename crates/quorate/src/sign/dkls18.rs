@@ -9,10 +9,10 @@ use quorate_common::{Generator, Transcript};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    links::Links,
     multiply::{Link, Rows},
     nonce::{Job, Nonce},
     rounds::exactly,
-    seat::Links,
 };
 use crate::{
     Check, Error, PartyId, Signature,

@@ -9,7 +9,7 @@ use super::{
     multiply::{Link, Rows},
     nonce::{Job, Nonce},
     products::Products,
-    seat::Seat,
+    state::SignerState,
 };
 use crate::{
     Check, Error, Signature,
@@ -20,12 +20,12 @@ use crate::{
 };
 
 pub(super) async fn sign<C: Ec, M: Link>(
-    seat: &Seat<C, M>,
+    signer: &SignerState<C, M>,
     mb: &mut Mailbox,
     jobs: &[Job<C>],
     rng: &mut Generator,
 ) -> Result<Vec<Signature>, Error> {
-    let (me, w_i) = (mb.me(), seat.x_i());
+    let (me, w_i) = (mb.me(), signer.x_i());
 
     // Phase 1: commit to Γ_i. The requests of phase 2 travel with it.
     let all_k: Vec<_> = jobs.iter().map(|_| Scalar::<C>::random(rng)).collect();
@@ -39,12 +39,12 @@ pub(super) async fn sign<C: Ec, M: Link>(
         )
     };
     let (commitments, openings): (Vec<_>, Vec<_>) = inputs.iter().enumerate().map(commit).unzip();
-    let (products, requests) = Products::request(&seat.links, mb, all_k.clone(), rng)?;
+    let (products, requests) = Products::request(&signer.links, mb, all_k.clone(), rng)?;
     let (commitments, requests) = mb.exchange_items(commitments, requests).await?;
 
     // Phase 2: MtA for k_j·γ_i, and MtAwc for k_j·w_i against the public share W_i.
-    let public_shares = seat.public_shares(&seat.signers);
-    let shares = products.finish(&seat.links, mb, requests, &inputs, &public_shares, rng).await?;
+    let public_shares = signer.public_shares(&signer.signers);
+    let shares = products.finish(&signer.links, mb, requests, &inputs, &public_shares, rng).await?;
 
     // Phase 3: open δ.
     let all_delta =
@@ -78,7 +78,7 @@ pub(super) async fn sign<C: Ec, M: Link>(
     check_shares(mb, jobs, &nonces, &all_s, rng).await?;
 
     // 5E: only now does s_i leave.
-    seat.links.check_standing()?;
+    signer.links.check_standing()?;
     let all_s = mb.broadcast_items(all_s).await?;
     let assemble = |(item, job): (usize, &Job<C>)| {
         nonces[item]

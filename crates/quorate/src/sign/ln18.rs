@@ -14,7 +14,7 @@ use super::{
     nonce::{Job, Nonce},
     products::Products,
     rounds::Parts,
-    seat::Seat,
+    state::SignerState,
 };
 use crate::{
     Check, Error, PartyId, Signature,
@@ -48,12 +48,12 @@ struct Keys<C: Ec> {
 }
 
 pub(super) async fn sign<C: Ec, M: Link>(
-    seat: &Seat<C, M>,
+    signer: &SignerState<C, M>,
     mb: &mut Mailbox,
     jobs: &[Job<C>],
     rng: &mut Generator,
 ) -> Result<Vec<Signature>, Error> {
-    let (me, x_i, count) = (mb.me(), seat.x_i(), jobs.len());
+    let (me, x_i, count) = (mb.me(), signer.x_i(), jobs.len());
     let keys = joint_key::<C>(mb, rng).await?;
     let e = &keys.joint;
 
@@ -64,7 +64,7 @@ pub(super) async fn sign<C: Ec, M: Link>(
         [0, 1].map(|i| inputs[item][i].encrypt(e, &site(mb, me, "input", item, i), rng))
     });
     let all_rho = inputs.iter().map(|[_, rho]| rho.v.clone()).collect();
-    let (products, requests) = Products::request(&seat.links, mb, all_rho, rng)?;
+    let (products, requests) = Products::request(&signer.links, mb, all_rho, rng)?;
     let (encrypted, requests) = mb.exchange_items(encrypted, requests).await?;
     verify_pairs(mb, &encrypted, |peer, item, i, c| {
         e.opens(c.value).verify(&site(mb, peer, "input", item, i), &c.proof, peer)
@@ -73,7 +73,7 @@ pub(super) async fn sign<C: Ec, M: Link>(
 
     // Round 4: answer for k_i and x_i. The ρ_i add up to ρ, so tweak·ρ_i moves σ to the child key.
     let all_a: Rows<C, 2> = inputs.iter().map(|[k, _]| [k.v.clone(), x_i.clone()]).collect();
-    let shares = products.finish(&seat.links, mb, requests, &all_a, &ByParty::new(), rng).await?;
+    let shares = products.finish(&signer.links, mb, requests, &all_a, &ByParty::new(), rng).await?;
     let blind = |(item, [tau, sigma]): (usize, [Scalar<C>; 2])| {
         [tau, sigma + &jobs[item].key.tweak * &inputs[item][1].v].map(|y| Secret::new(y, rng))
     };
@@ -126,7 +126,7 @@ pub(super) async fn sign<C: Ec, M: Link>(
             Proved { value: v.clone(), proof }
         })
     });
-    seat.links.check_standing()?;
+    signer.links.check_standing()?;
     let revealed = mb.broadcast_items(revealed).await?;
     verify_pairs(mb, &revealed, |peer, item, i, y| {
         holds(peer, item, i, &y.value).verify(&site(mb, peer, "output", item, i), &y.proof, peer)

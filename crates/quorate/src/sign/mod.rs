@@ -1,9 +1,11 @@
 //! The signing protocols. Each file follows its paper, and keeps its letters.
 
+mod cascade;
 mod dkls18;
 mod dkls23;
 mod elgamal;
 mod gg18;
+mod links;
 mod ln18;
 mod multiplicative;
 mod multiply;
@@ -11,8 +13,8 @@ mod nonce;
 mod precomputed;
 mod products;
 mod rounds;
-mod seat;
 mod signer;
+mod state;
 mod xax21;
 
 use std::{fmt, str::FromStr};
@@ -21,7 +23,7 @@ pub use multiplicative::MultiplicativeShare;
 pub use precomputed::{Prepared, Presignature};
 pub use signer::Signer;
 #[cfg(test)]
-pub(crate) use {multiply::Link, seat::Seat};
+pub(crate) use {multiply::Link, state::SignerState};
 
 use crate::Error;
 
@@ -46,12 +48,22 @@ pub enum Protocol {
     /// Doerner, Kondi, Lee and shelat, 2018: two signers. Its authors have superseded it with
     /// [`Dkls23`](Self::Dkls23).
     Dkls18,
+    /// Quorate's own: any quorum, one MtA for each pair of signers, and two rounds for each signer.
+    /// It has had **no outside review**, so [`Auto`](Self::Auto) never picks it.
+    Cascade,
 }
 
 impl Protocol {
     /// Every protocol.
-    pub const ALL: &[Self] =
-        &[Self::Auto, Self::Xax21, Self::Dkls23, Self::Gg18, Self::Ln18, Self::Dkls18];
+    pub const ALL: &[Self] = &[
+        Self::Auto,
+        Self::Xax21,
+        Self::Dkls23,
+        Self::Gg18,
+        Self::Ln18,
+        Self::Dkls18,
+        Self::Cascade,
+    ];
 
     /// The name that [`FromStr`] accepts.
     pub fn name(self) -> &'static str {
@@ -62,6 +74,7 @@ impl Protocol {
             Self::Gg18 => "gg18",
             Self::Ln18 => "ln18",
             Self::Dkls18 => "dkls18",
+            Self::Cascade => "cascade",
         }
     }
 

@@ -9,10 +9,11 @@ use zeroize::Zeroizing;
 
 use super::{
     dkls18,
+    links::Links,
     multiply::Link,
     nonce::{ChildKey, Job},
-    seat::{Links, describe},
     signer::serving,
+    state::describe,
 };
 use crate::{
     Committee, Curve, Error, Pairings, PartyId, PublicKey, Request, Session, Signature, Term,

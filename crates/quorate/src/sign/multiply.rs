@@ -39,6 +39,14 @@ pub(super) type Rows<C, const N: usize> = Vec<[Scalar<C>; N]>;
 /// A request, and what the receiver keeps until the reply.
 pub(super) type Requested<M> = (<M as Mta>::Request, <M as Mta>::Pending);
 
+/// A request for inputs that were drawn for it.
+pub(super) struct RandomRequest<C: Ec, M: Link> {
+    pub(super) request: M::Request,
+    pub(super) pending: M::Pending,
+    /// One for each item.
+    pub(super) inputs: Vec<Scalar<C>>,
+}
+
 /// This signer's MtAs with one peer, each over a whole batch.
 pub(super) struct Pair<'a, C, M> {
     mb: &'a Mailbox,
@@ -67,15 +75,16 @@ impl<'a, C: Ec, M: Link> Pair<'a, C, M> {
         self.call(self.mb.me(), self.peer, |cx| self.link.request_batch(cx, &inputs, rng))
     }
 
-    /// A request for fresh random inputs, which it returns.
+    /// A request for fresh random inputs.
     pub(super) fn request_random(
         &self,
         count: usize,
         rng: &mut Generator,
-    ) -> Result<(Requested<M>, Vec<Scalar<C>>), Error> {
+    ) -> Result<RandomRequest<C, M>, Error> {
         let (request, pending, inputs) =
             self.call(self.mb.me(), self.peer, |cx| self.link.request_random(cx, count, rng))?;
-        Ok(((request, pending), inputs.iter().map(Scalar::from_residue).collect()))
+        let inputs = inputs.iter().map(Scalar::from_residue).collect();
+        Ok(RandomRequest { request, pending, inputs })
     }
 
     /// Each input is proved to be the logarithm of its column's entry in `checks`, if that has one.

@@ -7,69 +7,84 @@ use quorate_common::{Generator, Transcript};
 
 use super::{
     Signer,
+    links::Links,
     multiply::Link,
     nonce::{ChildKey, Job},
-    seat::{Links, Seat},
+    state::SignerState,
 };
 use crate::{
     Error, KeyShare, Message, PublicKey, Request, Session, Signature,
     by_party::ByParty,
     math::Ec,
-    session::{Mailbox, Terms, system_rng},
+    session::{Mailbox, Process, Terms, system_rng},
 };
 
 /// A protocol's state for one signature, and the rest of its run.
 pub(super) trait Rest<C: Ec>: Send + Sync + 'static {
     type Output;
 
+    /// Whether the rest has rounds in which one signer speaks alone.
+    const HAS_LONE_SPEAKERS: bool = false;
+
     fn finish<M: Link>(
         self,
         links: &Links<M>,
         mb: &mut Mailbox,
         job: Job<C>,
+        rng: &mut Generator,
     ) -> impl Future<Output = Result<Self::Output, Error>> + Send;
 }
 
+/// Takes what is to be signed, and the signer's context.
 type Resume<Input, Output> =
-    Box<dyn FnOnce(&Input, Generator) -> Result<Session<Output>, Error> + Send + Sync>;
+    Box<dyn FnOnce(&Input, &[u8], Generator) -> Result<Session<Output>, Error> + Send + Sync>;
 
 /// One signature's state, with its curve, MtA and protocol hidden.
 struct Held<Input, Output> {
     id: [u8; 32],
     binding: [u8; 32],
+    process: Process,
     resume: Resume<Input, Output>,
 }
 
 impl<Input, Output> Held<Input, Output> {
     /// `job` turns the input into what is signed, and adds it to what the signers must agree on.
-    fn wrap<C: Ec, M: Link>(
-        seat: &Seat<C, M>,
+    fn wrap<C: Ec, M: Link, State: Rest<C, Output = Output>>(
+        signer: &SignerState<C, M>,
         mb: &Mailbox,
-        states: Vec<impl Rest<C, Output = Output>>,
+        states: Vec<State>,
         job: impl Fn(&Input, &mut Transcript) -> Result<Job<C>, Error> + Clone + Send + Sync + 'static,
     ) -> impl Iterator<Item = Self> {
-        let (binding, run) = (binding(&seat.share, &seat.links.0), mb.run().clone());
+        let (binding, run) = (binding(&signer.share, &signer.links.0), mb.run().clone());
         states.into_iter().enumerate().map(move |(item, state)| {
-            let (seat, job, mut purpose) = (seat.clone(), job.clone(), run.clone());
+            let (signer, job, mut purpose) = (signer.clone(), job.clone(), run.clone());
             let id = purpose.append_number("precomputed item", item as u64).array("id");
-            let resume = move |input: &Input, rng| {
+            let resume = move |input: &Input, context: &[u8], rng| {
                 let job = job(input, &mut purpose)?;
-                let terms = Terms::resumed(&purpose, C::CURVE, seat.share.party(), &seat.signers);
-                seat.links.check_standing()?;
-                Session::start(terms, rng, |mut mb, _| async move {
-                    state.finish(&seat.links, &mut mb, job).await
+                // The earlier run's identifier already holds the context that it was made in.
+                if !context.is_empty() && context != signer.context {
+                    purpose.append("context", context);
+                }
+                let terms =
+                    Terms::resumed(&purpose, C::CURVE, signer.share.party(), &signer.signers);
+                let terms =
+                    if State::HAS_LONE_SPEAKERS { terms.with_lone_speakers() } else { terms };
+                signer.links.check_standing()?;
+                Session::start(terms, rng, |mut mb, mut rng| async move {
+                    state.finish(&signer.links, &mut mb, job, &mut rng).await
                 })
             };
-            Self { id, binding, resume: Box::new(resume) }
+            Self { id, binding, process: Process::current(), resume: Box::new(resume) }
         })
     }
 
     fn resume(self, signer: &Signer, input: &Input) -> Result<Session<Output>, Error> {
+        self.process.check("precomputed run")?;
         if self.binding != signer.binding {
             let problem = "this was precomputed for another key, epoch, set of signers or pairings";
             return Err(Error::Input(problem.into()));
         }
-        (self.resume)(input, system_rng()?)
+        (self.resume)(input, &signer.context, system_rng()?)
     }
 }
 
@@ -95,7 +110,8 @@ pub(super) fn binding(share: &KeyShare, links: &ByParty<impl Link>) -> [u8; 32] 
 /// }
 /// ```
 ///
-/// or copied, though a cloned or resumed snapshot of the process's memory is a copy:
+/// or copied. A fork of the process cannot use it either, but a cloned or resumed snapshot of the
+/// process's memory is a copy that nothing here can notice.
 ///
 /// ```compile_fail,E0599
 /// fn copy(run: quorate::Prepared) -> [quorate::Prepared; 2] {
@@ -106,18 +122,18 @@ pub struct Prepared(Held<Request, Signature>);
 
 impl Prepared {
     pub(super) fn wrap<C: Ec, M: Link>(
-        seat: &Seat<C, M>,
+        signer: &SignerState<C, M>,
         mb: &Mailbox,
         states: Vec<impl Rest<C, Output = Signature>>,
     ) -> Vec<Self> {
-        let share = seat.share.clone();
+        let share = signer.share.clone();
         let job = move |request: &Request, purpose: &mut Transcript| {
             request.append_to(purpose);
             let job = Job::new(share.key(), request)?;
             purpose.append_value("tweak", &job.key.tweak).append_value("key", &job.key.point);
             Ok(job)
         };
-        Held::wrap(seat, mb, states, job).map(Self).collect()
+        Held::wrap(signer, mb, states, job).map(Self).collect()
     }
 
     /// A public name that is the same for every signer's part of this prepared run.
@@ -137,7 +153,7 @@ impl Prepared {
         request: &Request,
         rng: Generator,
     ) -> Result<Session<Signature>, Error> {
-        (self.0.resume)(request, rng)
+        (self.0.resume)(request, &[], rng)
     }
 }
 
@@ -164,7 +180,7 @@ pub struct Presignature {
 
 impl Presignature {
     pub(super) fn wrap<C: Ec, M: Link>(
-        seat: &Seat<C, M>,
+        signer: &SignerState<C, M>,
         mb: &Mailbox,
         key: &ChildKey<C>,
         states: Vec<impl Rest<C, Output = Option<Signature>>>,
@@ -174,7 +190,7 @@ impl Presignature {
             purpose.append("digest", message.digest().as_bytes());
             Ok(Job::under(key.clone(), message.digest()))
         };
-        let held = Held::wrap(seat, mb, states, job);
+        let held = Held::wrap(signer, mb, states, job);
         held.map(|held| Self { held, public_key: public_key.clone() }).collect()
     }
 
@@ -205,7 +221,7 @@ impl Presignature {
         message: &Message,
         rng: Generator,
     ) -> Result<Session<Option<Signature>>, Error> {
-        (self.held.resume)(message, rng)
+        (self.held.resume)(message, &[], rng)
     }
 }
 

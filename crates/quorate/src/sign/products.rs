@@ -4,8 +4,8 @@
 use quorate_common::Generator;
 
 use super::{
+    links::Links,
     multiply::{Link, Rows},
-    seat::Links,
 };
 use crate::{
     Error,

@@ -48,6 +48,15 @@ impl Mailbox {
         by_item(count, self.broadcast(items).await?)
     }
 
+    pub(super) async fn announce_items<B: Body>(
+        &mut self,
+        speaker: PartyId,
+        count: usize,
+        own: Option<Vec<B>>,
+    ) -> Result<Vec<B>, Error> {
+        exactly(count, speaker, self.announce(speaker, own).await?)
+    }
+
     pub(super) async fn receive_items<T: Body>(&mut self, count: usize) -> Result<Vec<T>, Error> {
         let items = self.receive().await?;
         exactly(count, self.peer(), items)

@@ -1,4 +1,4 @@
-use super::{Prepared, Presignature, Protocol, precomputed::binding, seat::Seat};
+use super::{Prepared, Presignature, Protocol, precomputed::binding, state::SignerState};
 use crate::{
     Curve, Error, KeyShare, Pairing, Pairings, PartyId, Path, Request, Session, Signature,
     by_party::ByParty,
@@ -11,13 +11,13 @@ use crate::{
 /// | way | done beforehand | left when the message comes | takes |
 /// |---|---|---|---|
 /// | [`sign`](Self::sign) | nothing | the whole protocol | any message, digest or path |
-/// | [`prepare`](Self::prepare) | the MtAs | two light rounds | any message, digest or path |
+/// | [`prepare`](Self::prepare) | the MtAs | light rounds only | any message, digest or path |
 /// | [`presign`](Self::presign) | all but the last round | that round | a message, on a path fixed beforehand |
 #[derive(Clone, Debug)]
 pub struct Signer {
     share: KeyShare,
     pairings: ByParty<Pairing>,
-    context: Vec<u8>,
+    pub(super) context: Vec<u8>,
     pub(super) binding: [u8; 32],
 }
 
@@ -37,6 +37,9 @@ impl Signer {
     }
 
     /// Binds the runs that this starts to a `context`, as [`keygen`](crate::keygen) describes.
+    ///
+    /// A [`Prepared`] run or [`Presignature`] stays bound to the context that it was made in. If the
+    /// signer that uses it has another, every signer must have that one too.
     pub fn with_context(self, context: &[u8]) -> Self {
         Self { context: context.to_vec(), ..self }
     }
@@ -48,16 +51,17 @@ impl Signer {
         protocol: Protocol,
         requests: &[Request],
     ) -> Result<Session<Vec<Signature>>, Error> {
-        with_curve!(self.share.key().curve(), C => self.seat::<C>().sign(protocol, requests, system_rng()?))
+        with_curve!(self.share.key().curve(), C => self.state::<C>().sign(protocol, requests, system_rng()?))
     }
 
-    /// Starts a run that does the MtAs for `count` later signatures, by XAX+21 or DKLs23.
+    /// Starts a run that does the MtAs for `count` later signatures, by XAX+21, DKLs23 or
+    /// [`Cascade`](Protocol::Cascade).
     pub fn prepare(
         &self,
         protocol: Protocol,
         count: usize,
     ) -> Result<Session<Vec<Prepared>>, Error> {
-        with_curve!(self.share.key().curve(), C => self.seat::<C>().prepare(protocol, count, system_rng()?))
+        with_curve!(self.share.key().curve(), C => self.state::<C>().prepare(protocol, count, system_rng()?))
     }
 
     /// Starts a run that makes `count` presignatures for the key at `path`, by XAX+21 or DKLs23.
@@ -67,11 +71,11 @@ impl Signer {
         path: &Path,
         count: usize,
     ) -> Result<Session<Vec<Presignature>>, Error> {
-        with_curve!(self.share.key().curve(), C => self.seat::<C>().presign(protocol, path, count, system_rng()?))
+        with_curve!(self.share.key().curve(), C => self.state::<C>().presign(protocol, path, count, system_rng()?))
     }
 
-    fn seat<C: Ec>(&self) -> Seat<C, Pairing> {
-        Seat::new(self.share.clone(), self.pairings.clone(), &self.context)
+    fn state<C: Ec>(&self) -> SignerState<C, Pairing> {
+        SignerState::new(self.share.clone(), self.pairings.clone(), &self.context)
     }
 }
 

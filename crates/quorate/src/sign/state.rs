@@ -1,93 +1,36 @@
+//! Starts each protocol's runs.
+
 use std::marker::PhantomData;
 
-use quorate_common::{Generator, Transcript, parallel};
+use quorate_common::{Generator, Transcript};
 
 use super::{
-    MAX_BATCH, Protocol, dkls18, dkls23, gg18, ln18,
-    multiply::{Link, Pair},
+    Protocol, cascade, dkls18, dkls23, gg18,
+    links::Links,
+    ln18,
+    multiply::Link,
     nonce::{ChildKey, Job},
     precomputed::{Prepared, Presignature},
     xax21,
 };
 use crate::{
-    Check, Error, KeyShare, PartyId, Path, Request, Session, Signature, Term,
+    Error, KeyShare, PartyId, Path, Request, Session, Signature, Term,
     by_party::ByParty,
-    error::gather,
     math::{Ec, Point, Scalar, evaluate_in_exponent, lagrange},
-    session::{Mailbox, Terms},
+    session::Terms,
 };
-
-/// Room for one item's MtA messages: oblivious transfer on P-521 needs the most, about 0.8 MB.
-const MTA_MESSAGE_LEN: usize = 1 << 20;
-
-/// A signer's links to its fellow signers.
-#[derive(Clone)]
-pub(super) struct Links<M>(pub(super) ByParty<M>);
-
-impl<M: Link> Links<M> {
-    pub(super) fn with<'a, C: Ec>(&'a self, mb: &'a Mailbox, peer: PartyId) -> Pair<'a, C, M> {
-        Pair::new(mb, &self.0[&peer], peer)
-    }
-
-    /// Does `work` with each peer's part of `parts`, in parallel.
-    pub(super) fn each<C: Ec, T: Send, R: Send, All: FromIterator<R>>(
-        &self,
-        mb: &Mailbox,
-        parts: impl IntoIterator<Item = (PartyId, T)>,
-        rng: &mut Generator,
-        work: impl Fn(Pair<'_, C, M>, T, &mut Generator) -> Result<R, Error> + Send + Sync,
-    ) -> Result<All, Error> {
-        gather(parallel::map_random(parts, rng, |(peer, part), rng| {
-            work(self.with(mb, peer), part, rng)
-        }))
-    }
-
-    /// A failed check in any run must stop this one before it releases more.
-    pub(super) fn check_standing(&self) -> Result<(), Error> {
-        match self.0.iter().find(|(_, link)| link.is_retired()) {
-            Some((&peer, _)) => Err(Error::Retired(peer)),
-            None => Ok(()),
-        }
-    }
-
-    /// Settles a check on `peer` whose outcome may tell it something about a secret. After one has
-    /// failed, all verdicts on that pairing are alike, in every run and thread.
-    pub(super) fn verdict<T>(
-        &self,
-        peer: PartyId,
-        check: Check,
-        passed: Option<T>,
-    ) -> Result<T, Error> {
-        let link = &self.0[&peer];
-        match passed {
-            Some(value) if !link.is_retired() => Ok(value),
-            None if link.retire() => Err(check.retire(peer)),
-            _ => Err(Error::Retired(peer)),
-        }
-    }
-
-    /// Adds what a run of `count` items over these links needs to `terms`.
-    pub(super) fn terms(&self, terms: Terms, count: usize) -> Result<Terms, Error> {
-        if !(1..=MAX_BATCH).contains(&count) {
-            return Err(Error::Input(format!("a batch has 1 to {MAX_BATCH} items, not {count}")));
-        }
-        self.check_standing()?;
-        let ids = self.0.iter().map(|(&peer, link)| (peer, link.id().to_vec()));
-        Ok(terms.with_pairings(ids.collect()).allowing(count * MTA_MESSAGE_LEN))
-    }
-}
 
 /// One signer among a quorum, with everything that its protocols read.
 #[derive(Clone)]
-pub(crate) struct Seat<C, M> {
+pub(crate) struct SignerState<C, M> {
     pub(super) share: KeyShare,
     pub(super) signers: Vec<PartyId>,
     pub(super) links: Links<M>,
-    context: Vec<u8>,
+    pub(super) context: Vec<u8>,
     curve: PhantomData<C>,
 }
 
-impl<C: Ec, M: Link> Seat<C, M> {
+impl<C: Ec, M: Link> SignerState<C, M> {
     /// `links` has an entry for each other signer.
     pub(crate) fn new(share: KeyShare, links: ByParty<M>, context: &[u8]) -> Self {
         let mut signers: Vec<_> = links.parties().iter().copied().chain([share.party()]).collect();
@@ -116,6 +59,7 @@ impl<C: Ec, M: Link> Seat<C, M> {
                         .await
                 }
                 Protocol::Dkls23 | Protocol::Auto => dkls23::sign(&self, mb, &jobs, rng).await,
+                Protocol::Cascade => cascade::sign(&self, mb, &jobs, rng).await,
             }
         })
     }
@@ -126,20 +70,25 @@ impl<C: Ec, M: Link> Seat<C, M> {
         count: usize,
         rng: Generator,
     ) -> Result<Session<Vec<Prepared>>, Error> {
-        let protocol = self.choose_precomputable(protocol)?;
+        let protocol = self.choose(protocol)?;
         let terms = self.terms(protocol, "prepare", count, &Transcript::new("no request"))?;
-        Session::start(terms, rng, |mut mb, mut rng| async move {
-            Ok(match protocol {
-                Protocol::Xax21 => {
-                    let states = xax21::prepare(&self, &mut mb, count, &mut rng).await?;
-                    Prepared::wrap(&self, &mb, states)
-                }
-                _ => {
+        match protocol {
+            Protocol::Xax21 => Session::start(terms, rng, |mut mb, mut rng| async move {
+                let states = xax21::prepare(&self, &mut mb, count, &mut rng).await?;
+                Ok(Prepared::wrap(&self, &mb, states))
+            }),
+            Protocol::Dkls23 | Protocol::Auto => {
+                Session::start(terms, rng, |mut mb, mut rng| async move {
                     let states = dkls23::prepare(&self, &mut mb, count, &mut rng).await?;
-                    Prepared::wrap(&self, &mb, states)
-                }
-            })
-        })
+                    Ok(Prepared::wrap(&self, &mb, states))
+                })
+            }
+            Protocol::Cascade => Session::start(terms, rng, |mut mb, mut rng| async move {
+                let states = cascade::prepare(&self, &mut mb, count, &mut rng).await?;
+                Ok(Prepared::wrap(&self, &mb, states))
+            }),
+            Protocol::Gg18 | Protocol::Ln18 | Protocol::Dkls18 => Err(cannot_work_ahead(protocol)),
+        }
     }
 
     pub(crate) fn presign(
@@ -149,28 +98,34 @@ impl<C: Ec, M: Link> Seat<C, M> {
         count: usize,
         rng: Generator,
     ) -> Result<Session<Vec<Presignature>>, Error> {
-        let protocol = self.choose_precomputable(protocol)?;
+        let protocol = self.choose(protocol)?;
         let mut purpose = Transcript::new("path");
         let terms =
             self.terms(protocol, "presign", count, purpose.append_value("steps", path.steps()))?;
         let key = ChildKey::new(self.share.key(), path)?;
-        Session::start(terms, rng, |mut mb, mut rng| async move {
-            Ok(match protocol {
-                Protocol::Xax21 => {
-                    let states = xax21::presign(&self, &mut mb, &key, count, &mut rng).await?;
-                    Presignature::wrap(&self, &mb, &key, states)
-                }
-                _ => {
+        match protocol {
+            Protocol::Xax21 => Session::start(terms, rng, |mut mb, mut rng| async move {
+                let states = xax21::presign(&self, &mut mb, &key, count, &mut rng).await?;
+                Ok(Presignature::wrap(&self, &mb, &key, states))
+            }),
+            Protocol::Dkls23 | Protocol::Auto => {
+                Session::start(terms, rng, |mut mb, mut rng| async move {
                     let states = dkls23::presign(&self, &mut mb, &key, count, &mut rng).await?;
-                    Presignature::wrap(&self, &mb, &key, states)
-                }
-            })
-        })
+                    Ok(Presignature::wrap(&self, &mb, &key, states))
+                })
+            }
+            Protocol::Cascade | Protocol::Gg18 | Protocol::Ln18 | Protocol::Dkls18 => {
+                Err(cannot_work_ahead(protocol))
+            }
+        }
     }
 
     /// This signer's additive share of the key.
     pub(super) fn x_i(&self) -> Scalar<C> {
-        lagrange::<C>(self.share.party(), &self.signers) * self.share.secret()
+        let secret = self.share.secret::<C>();
+        #[cfg(quorate_ctime)]
+        let secret = secret.classified();
+        lagrange::<C>(self.share.party(), &self.signers) * secret
     }
 
     /// Each of `signers`' additive share times `G`.
@@ -193,16 +148,7 @@ impl<C: Ec, M: Link> Seat<C, M> {
         Err(Error::Input(format!("{protocol} is for two signers, {problem}: use dkls23")))
     }
 
-    fn choose_precomputable(&self, protocol: Protocol) -> Result<Protocol, Error> {
-        match self.choose(protocol)? {
-            protocol @ (Protocol::Xax21 | Protocol::Dkls23) => Ok(protocol),
-            other => {
-                Err(Error::Input(format!("only xax21 and dkls23 can work ahead, not {other}")))
-            }
-        }
-    }
-
-    fn terms(
+    pub(super) fn terms(
         &self,
         protocol: Protocol,
         way: &str,
@@ -212,8 +158,16 @@ impl<C: Ec, M: Link> Seat<C, M> {
         let name = format!("{protocol} {way} {count}");
         let terms = Terms::new(&name, C::CURVE, self.share.party(), &self.signers);
         let terms = terms.with_key(self.share.key()).with_context(&self.context);
+        let terms = if protocol == Protocol::Cascade { terms.with_lone_speakers() } else { terms };
         self.links.terms(terms.with(Term::Request, request), count)
     }
+}
+
+fn cannot_work_ahead(protocol: Protocol) -> Error {
+    Error::Input(format!(
+        "{protocol} cannot work ahead in this way: only xax21 and dkls23 make presignatures, and \
+         only they and cascade prepare runs"
+    ))
 }
 
 pub(super) fn describe(requests: &[Request]) -> Transcript {

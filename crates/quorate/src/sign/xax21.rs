@@ -13,11 +13,12 @@ use quorate_common::{Generator, Transcript};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    multiply::Link,
+    links::Links,
+    multiply::{Link, RandomRequest},
     nonce::{ChildKey, Job, Nonce},
     precomputed::Rest,
     rounds::exactly,
-    seat::{Links, Seat},
+    state::SignerState,
 };
 use crate::{
     Check, Error, PartyId, Signature,
@@ -69,32 +70,32 @@ pub(super) enum Role<C: Ec> {
 }
 
 pub(super) async fn sign<C: Ec, M: Link>(
-    seat: &Seat<C, M>,
+    signer: &SignerState<C, M>,
     mb: &mut Mailbox,
     jobs: &[Job<C>],
     rng: &mut Generator,
 ) -> Result<Vec<Signature>, Error> {
     if mb.me() < mb.peer() {
-        let states = p1_offline(seat, mb, jobs.len(), nonce_shares, rng).await?;
-        p1_online(&seat.links, mb, &states, jobs).await
+        let states = p1_offline(signer, mb, jobs.len(), nonce_shares, rng).await?;
+        p1_online(&signer.links, mb, &states, jobs).await
     } else {
-        let (states, shares) = p2_offline(seat, mb, jobs.len(), rng).await?;
-        p2_online(&seat.links, mb, states, shares, jobs).await
+        let (states, shares) = p2_offline(signer, mb, jobs.len(), rng).await?;
+        p2_online(&signer.links, mb, states, shares, jobs).await
     }
 }
 
 /// Holds back `R1` and the opening of `R2`.
 pub(super) async fn prepare<C: Ec, M: Link>(
-    seat: &Seat<C, M>,
+    signer: &SignerState<C, M>,
     mb: &mut Mailbox,
     count: usize,
     rng: &mut Generator,
 ) -> Result<Vec<Role<C>>, Error> {
     if mb.me() < mb.peer() {
-        let states = p1_offline(seat, mb, count, |_| (), rng).await?;
+        let states = p1_offline(signer, mb, count, |_| (), rng).await?;
         Ok(states.into_iter().map(Box::new).map(Role::P1).collect())
     } else {
-        let (states, ()) = p2_offline(seat, mb, count, rng).await?;
+        let (states, ()) = p2_offline(signer, mb, count, rng).await?;
         Ok(states.into_iter().map(Box::new).map(Role::P2).collect())
     }
 }
@@ -107,6 +108,7 @@ impl<C: Ec> Rest<C> for Role<C> {
         links: &Links<M>,
         mb: &mut Mailbox,
         job: Job<C>,
+        _: &mut Generator,
     ) -> Result<Signature, Error> {
         let mut signatures = match self {
             Self::P1(state) => {
@@ -125,7 +127,7 @@ impl<C: Ec> Rest<C> for Role<C> {
 
 /// The paper's whole offline phase.
 pub(super) async fn presign<C: Ec, M: Link>(
-    seat: &Seat<C, M>,
+    signer: &SignerState<C, M>,
     mb: &mut Mailbox,
     key: &ChildKey<C>,
     count: usize,
@@ -133,7 +135,7 @@ pub(super) async fn presign<C: Ec, M: Link>(
 ) -> Result<Vec<(Role<C>, Nonce<C>)>, Error> {
     let peer = mb.peer();
     if mb.me() < peer {
-        let states = p1_offline(seat, mb, count, nonce_shares, rng).await?;
+        let states = p1_offline(signer, mb, count, nonce_shares, rng).await?;
         let openings = mb.receive_items(count).await?;
         let ready = |(state, opening): (P1<C>, _)| {
             let nonce = state.nonce(&opening, key, peer)?;
@@ -141,7 +143,7 @@ pub(super) async fn presign<C: Ec, M: Link>(
         };
         states.into_iter().zip(openings).map(ready).collect()
     } else {
-        let (states, shares) = p2_offline(seat, mb, count, rng).await?;
+        let (states, shares) = p2_offline(signer, mb, count, rng).await?;
         let nonces = states.iter().zip(exactly(count, peer, shares)?);
         let nonces = nonces.map(|(state, share)| state.nonce(&share, key, peer));
         let nonces: Vec<_> = nonces.collect::<Result<_, _>>()?;
@@ -158,6 +160,7 @@ impl<C: Ec> Rest<C> for (Role<C>, Nonce<C>) {
         links: &Links<M>,
         mb: &mut Mailbox,
         job: Job<C>,
+        _: &mut Generator,
     ) -> Result<Option<Signature>, Error> {
         match self {
             (Role::P1(state), nonce) => {
@@ -175,7 +178,7 @@ impl<C: Ec> Rest<C> for (Role<C>, Nonce<C>) {
 
 /// Steps 1 and 3, as far as the consistency equation. `Extra` is what else P1 sends in step 2.
 async fn p2_offline<C: Ec, M: Link, Extra: Body>(
-    seat: &Seat<C, M>,
+    signer: &SignerState<C, M>,
     mb: &mut Mailbox,
     count: usize,
     rng: &mut Generator,
@@ -183,7 +186,8 @@ async fn p2_offline<C: Ec, M: Link, Extra: Body>(
     let (me, p1) = (mb.me(), mb.peer());
 
     // Step 1: commit to R2, and request a product with k2.
-    let ((request, pending), all_k2) = seat.links.with::<C>(mb, p1).request_random(count, rng)?;
+    let RandomRequest { request, pending, inputs: all_k2 } =
+        signer.links.with::<C>(mb, p1).request_random(count, rng)?;
     let commit = |(item, k2)| {
         let site = mb.early_site(me, "R2", item);
         Opening::commit(C::CURVE, &site, NonceShare::new(&site, k2, rng), rng)
@@ -194,14 +198,14 @@ async fn p2_offline<C: Ec, M: Link, Extra: Body>(
     // Step 3: check that P1 reshared its own share, with the input that it used in the MtA.
     let (reply, resharings, extra): (_, Vec<Resharing<C>>, _) = mb.receive().await?;
     let resharings = exactly(count, p1, resharings)?;
-    let shares = seat.links.with::<C>(mb, p1).finish(pending, &reply, count, [None])?;
-    let (x2, q1) = (seat.x_i(), seat.public_shares(&[p1])[&p1]);
+    let shares = signer.links.with::<C>(mb, p1).finish(pending, &reply, count, [None])?;
+    let (x2, q1) = (signer.x_i(), signer.public_shares(&[p1])[&p1]);
     let mut states = Vec::new();
     for (item, opening) in openings.into_iter().enumerate() {
         let (Resharing { q1_new, r1, cc }, [t_b]) = (&resharings[item], &shares[item]);
         let (k2, moved) = (&all_k2[item] + r1, t_b + cc);
         let consistent = Point::base(&moved) == *q1_new * &k2 - q1;
-        seat.links.verdict(p1, Check::Consistency, consistent.then_some(()))?;
+        signer.links.verdict(p1, Check::Consistency, consistent.then_some(()))?;
         let their_site = mb.site(p1, "R1", item);
         states.push(P2 { x2_new: &x2 - moved, k2_inverse: k2.invert()?, k2, opening, their_site });
     }
@@ -210,7 +214,7 @@ async fn p2_offline<C: Ec, M: Link, Extra: Body>(
 
 /// Step 2.
 async fn p1_offline<C: Ec, M: Link, Extra: Serialize>(
-    seat: &Seat<C, M>,
+    signer: &SignerState<C, M>,
     mb: &mut Mailbox,
     count: usize,
     extra: impl FnOnce(&[P1<C>]) -> Extra,
@@ -222,8 +226,8 @@ async fn p1_offline<C: Ec, M: Link, Extra: Serialize>(
 
     // x1' hides x1. r1 is drawn only now, or P2 could pick k2 = −r1 and read x1.
     let inputs: Vec<_> = (0..count).map(|_| [Scalar::random(rng)]).collect();
-    let (reply, shares) = seat.links.with(mb, p2).respond(&request, &inputs, [None], rng)?;
-    let x1 = seat.x_i();
+    let (reply, shares) = signer.links.with(mb, p2).respond(&request, &inputs, [None], rng)?;
+    let x1 = signer.x_i();
     let (mut states, mut resharings) = (Vec::new(), Vec::new());
     for (item, ([x1_new], commitment)) in inputs.into_iter().zip(commitments).enumerate() {
         let (r1, k1, [t_a]) = (Scalar::random(rng), Scalar::random(rng), &shares[item]);

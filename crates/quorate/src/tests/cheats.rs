@@ -1,6 +1,6 @@
 //! Lies that are consistent, which no edit of a message can make.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use quorate_common::{Bytes, Transcript, testing::seeded};
 use quorate_mta::{Anchor, Context, Error, Input, Mta, Residue};
@@ -8,7 +8,7 @@ use rand_core::CryptoRng;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Curve, Pairing, PartyId,
+    Check, Curve, Pairing, PartyId,
     math::{Ec, Scalar},
     sign::Link,
 };
@@ -17,6 +17,25 @@ thread_local! {
     static ACTOR: Cell<Option<PartyId>> = const { Cell::new(None) };
     /// Who cheats, and how many good proofs it makes first.
     static BAD_PROOF: Cell<Option<(PartyId, usize)>> = const { Cell::new(None) };
+    /// A check that is taken out for everyone.
+    static WAIVED: Cell<Option<Check>> = const { Cell::new(None) };
+    /// Parties who make no checks at all.
+    static CHEATS: RefCell<Vec<PartyId>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Runs `work` with `check` taken out, and with `cheats` ignoring every check that names someone.
+pub(crate) fn without<R>(check: Option<Check>, cheats: &[PartyId], work: impl FnOnce() -> R) -> R {
+    WAIVED.set(check);
+    CHEATS.set(cheats.to_vec());
+    let result = work();
+    WAIVED.take();
+    CHEATS.take();
+    result
+}
+
+pub(crate) fn is_waived(check: Check) -> bool {
+    let is_cheat = |actor| CHEATS.with_borrow(|cheats| cheats.contains(&actor));
+    WAIVED.get() == Some(check) || ACTOR.get().is_some_and(is_cheat)
 }
 
 pub(super) fn set_actor(party: PartyId) {
@@ -49,7 +68,7 @@ pub(crate) fn spoil_proof<C: Ec>(challenge: Scalar<C>) -> Scalar<C> {
 
 /// What a party adds 1 to, in the last item of a batch, in an MtA whose proofs are all valid.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Lie {
+pub(crate) enum Lie {
     ReceiverInput,
     /// One column of the sender's inputs.
     SenderInput(usize),
@@ -57,17 +76,19 @@ pub(super) enum Lie {
     Share(usize),
     /// One column of the party's shares as sender.
     SenderShare(usize),
+    /// No addition: the party picks this as every input that should be random.
+    Picks(i8),
 }
 
 /// A real pairing, or else an MtA with no secrecy that is fast enough for thousands of runs.
 #[derive(Clone)]
-pub(super) struct TestLink {
+pub(crate) struct TestLink {
     pub(super) real: Option<Pairing>,
-    pub(super) lie: Option<Lie>,
+    pub(crate) lie: Option<Lie>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Wire<Real> {
+pub(crate) enum Wire<Real> {
     Real(Real),
     /// The inputs and a checksum, which stands for the proof.
     Plain(Vec<Vec<Bytes>>, Bytes),
@@ -143,6 +164,23 @@ impl Mta for TestLink {
         };
         let (request, pending) = real.request_batch(cx, &inputs, rng)?;
         Ok((Wire::Real(request), (Some(pending), inputs)))
+    }
+
+    fn request_random(
+        &self,
+        cx: &Context<'_>,
+        count: usize,
+        rng: &mut dyn CryptoRng,
+    ) -> Result<(Self::Request, Self::Pending, Vec<Residue>), Error> {
+        let q = cx.modulus();
+        let input = |_| match self.lie {
+            Some(Lie::Picks(small @ 0..)) => u64::from(small.unsigned_abs()).into(),
+            Some(Lie::Picks(small)) => q.neg(&u64::from(small.unsigned_abs()).into()),
+            _ => q.random(rng),
+        };
+        let inputs: Vec<_> = (0..count).map(input).collect();
+        let (request, pending) = self.request_batch(cx, &inputs, rng)?;
+        Ok((request, pending, inputs))
     }
 
     fn respond_batch(

@@ -108,7 +108,8 @@ fn assert_refused<T>(outcome: Outcome<T>, cheat: PartyId, check: Check) {
     let abort = outcome.first_abort(cheat).unwrap();
     assert_eq!((abort.check(), abort.culprits()), (check, [cheat].as_slice()));
     assert!(outcome.results.iter().all(|(party, result)| *party == cheat || result.is_err()));
-    let signed = untouched(sign(1, Protocol::Auto, seats(&SHARES, links(3, None)))).into_outputs();
+    let signed =
+        untouched(sign(1, Protocol::Auto, signer_states(&SHARES, links(3, None)))).into_outputs();
     assert!(signs_request(&signed[0][0]));
 }
 

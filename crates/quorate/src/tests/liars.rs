@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Check, Error, PartyId,
-    Protocol::{self, Dkls18, Dkls23, Gg18, Ln18, Xax21},
+    Protocol::{self, Cascade, Dkls18, Dkls23, Gg18, Ln18, Xax21},
     Scheme, Signature,
     math::Scalar,
     sign::Link,
@@ -32,8 +32,9 @@ fn signers(protocol: Protocol) -> usize {
 fn lie_in_mta(protocol: Protocol, cheat: usize, lie: Lie) -> Verdict {
     let mut links = links(signers(protocol), Some(Scheme::Ot));
     links[cheat - 1].iter_mut().for_each(|(_, link)| link.lie = Some(lie));
-    let signers = numbered(seats(&SHARES, links.clone()));
-    let batch = start(1, signers, |_, seat, rng| seat.sign(protocol, &[request(), request()], rng));
+    let signers = numbered(signer_states(&SHARES, links.clone()));
+    let batch =
+        start(1, signers, |_, signer, rng| signer.sign(protocol, &[request(), request()], rng));
     judge(protocol, party(cheat), untouched(batch), &links)
 }
 
@@ -43,7 +44,7 @@ fn lie_about_share(protocol: Protocol, cheat: usize) -> Verdict {
     judge(
         protocol,
         party(cheat),
-        untouched(sign(1, protocol, seats(&shares, links.clone()))),
+        untouched(sign(1, protocol, signer_states(&shares, links.clone()))),
         &links,
     )
 }
@@ -81,6 +82,7 @@ fn judge(
 #[test]
 fn a_wrong_mta_input_with_a_valid_proof() {
     assert_eq!(lie_in_mta(Xax21, 1, Lie::SenderInput(0)), Retires(Check::Consistency));
+    assert_eq!(lie_in_mta(Cascade, 2, Lie::SenderInput(0)), Retires(Check::Consistency));
     assert_eq!(lie_in_mta(Gg18, 2, Lie::SenderInput(0)), Nobody(Check::Product));
     assert_eq!(lie_in_mta(Gg18, 2, Lie::SenderInput(1)), RetiresInMta);
     for column in [0, 1] {
@@ -97,6 +99,7 @@ fn a_wrong_mta_input_with_a_valid_proof() {
 #[test]
 fn a_wrong_share_of_a_product() {
     assert_eq!(lie_in_mta(Xax21, 1, Lie::SenderShare(0)), Retires(Check::Consistency));
+    assert_eq!(lie_in_mta(Cascade, 3, Lie::SenderShare(0)), Retires(Check::Consistency));
     for column in [0, 1] {
         assert_eq!(lie_in_mta(Gg18, 2, Lie::Share(column)), Nobody(Check::Product));
         assert_eq!(lie_in_mta(Ln18, 2, Lie::Share(column)), Nobody(Check::Product));
@@ -110,23 +113,48 @@ fn a_wrong_key_share() {
     assert_eq!(lie_about_share(Xax21, 2), Retires(Check::Signature));
     assert_eq!(lie_about_share(Dkls18, 1), Retires(Check::Signature));
     assert_eq!(lie_about_share(Dkls23, 2), Nobody(Check::PublicShares));
+    assert_eq!(lie_about_share(Cascade, 2), Blames(Check::Resharing));
+    assert_eq!(lie_about_share(Cascade, 3), Blames(Check::Step));
     assert_eq!(lie_about_share(Gg18, 2), RetiresInMta);
     assert_eq!(lie_about_share(Ln18, 2), Nobody(Check::Product));
 }
 
 #[test]
 fn two_cheats_are_both_named() {
-    let mut links = links(3, Some(Scheme::Ot));
-    links[1..].iter_mut().for_each(|links| links[0].1.lie = Some(Lie::SenderInput(0)));
-    let outcome = untouched(sign(1, Dkls23, seats(&SHARES, links)));
-    let Err(Error::Abort(abort)) = &outcome.results[&party(1)] else { panic!("no abort") };
-    assert_eq!(abort.culprits(), [party(2), party(3)]);
+    for protocol in [Dkls23, Cascade] {
+        let mut links = links(3, Some(Scheme::Ot));
+        links[1..].iter_mut().for_each(|links| links[0].1.lie = Some(Lie::SenderInput(0)));
+        let outcome = untouched(sign(1, protocol, signer_states(&SHARES, links)));
+        let Err(Error::Abort(abort)) = &outcome.results[&party(1)] else { panic!("no abort") };
+        assert_eq!(abort.culprits(), [party(2), party(3)]);
+    }
+}
+
+#[test]
+fn with_one_peer_a_wrong_sum_names_it() {
+    let mut shares = SHARES.clone();
+    shares[1] = shares[1].with_secret(&Scalar::<C>::small(1));
+    for (protocol, check) in [(Dkls23, Check::PublicShares), (Ln18, Check::Product)] {
+        let links = links(2, Some(Scheme::Ot));
+        let outcome = untouched(sign(1, protocol, signer_states(&shares, links.clone())));
+        assert_eq!(judge(protocol, party(2), outcome, &links), Blames(check));
+    }
+    // The last fields of round 3 are R, and then u and w, each after its length.
+    for (from_end, check) in [(2 * 33 + 33, Check::Nonce), (1, Check::Signature)] {
+        let links = links(2, Some(Scheme::Ot));
+        let outcome = run(sign(1, Dkls23, signer_states(&SHARES, links.clone())), |sent| {
+            if sent.route() == (party(2), party(1), 3) {
+                *sent.bytes.iter_mut().nth_back(from_end - 1).unwrap() ^= 1;
+            }
+        });
+        assert_eq!(judge(Dkls23, party(2), outcome, &links), Blames(check));
+    }
 }
 
 #[test]
 fn the_negated_s_is_refused() {
     let (cheat, links) = (party(1), links(2, Some(Scheme::Ot)));
-    let outcome = run(sign(1, Xax21, seats(&SHARES, links.clone())), |sent| {
+    let outcome = run(sign(1, Xax21, signer_states(&SHARES, links.clone())), |sent| {
         if sent.round == 4 {
             let s = &mut sent.bytes[sent.fields.last().unwrap().clone()];
             s.copy_from_slice(&(-&Scalar::<C>::reduce(s)).to_bytes());
@@ -147,10 +175,13 @@ fn a_retirement_stops_runs_in_flight() {
         (Dkls23, 1, 2),
         (Gg18, 1, 8),
         (Ln18, 1, 7),
+        (Cascade, 1, 2),
+        (Cascade, 2, 3),
+        (Cascade, 1, 4),
     ] {
         let links = links(2, Some(Scheme::Ot));
         let (peer, link) = links[me - 1][0].clone();
-        let outcome = run(sign(1, protocol, seats(&SHARES, links)), |sent| {
+        let outcome = run(sign(1, protocol, signer_states(&SHARES, links)), |sent| {
             if sent.route() == (peer, party(me), round) {
                 link.retire();
             }
@@ -162,11 +193,11 @@ fn a_retirement_stops_runs_in_flight() {
 
 #[test]
 fn a_retirement_stops_a_prepared_run_under_way() {
-    for (protocol, me) in [(Xax21, 1), (Xax21, 2), (Dkls23, 1)] {
+    for (protocol, me) in [(Xax21, 1), (Xax21, 2), (Dkls23, 1), (Cascade, 1), (Cascade, 2)] {
         let links = links(2, Some(Scheme::Ot));
         let (peer, link) = links[me - 1][0].clone();
-        let preparing = start(1, numbered(seats(&SHARES, links)), |_, seat, rng| {
-            seat.prepare(protocol, 1, rng)
+        let preparing = start(1, numbered(signer_states(&SHARES, links)), |_, signer, rng| {
+            signer.prepare(protocol, 1, rng)
         });
         let prepared = numbered(untouched(preparing).into_outputs());
         let sessions = start(2, prepared, |_, mut own, rng| own.remove(0).resume(&request(), rng));

@@ -8,29 +8,29 @@ use super::cheats;
 use crate::{Abort, Error, PartyId, Session, by_party::ByParty};
 
 #[derive(Clone, Debug)]
-pub(super) struct Envelope {
-    pub(super) from: PartyId,
-    pub(super) to: PartyId,
-    pub(super) round: usize,
-    pub(super) bytes: Vec<u8>,
-    pub(super) fields: Vec<Range<usize>>,
+pub(crate) struct Envelope {
+    pub(crate) from: PartyId,
+    pub(crate) to: PartyId,
+    pub(crate) round: usize,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) fields: Vec<Range<usize>>,
 }
 
 impl Envelope {
-    pub(super) fn route(&self) -> (PartyId, PartyId, usize) {
+    pub(crate) fn route(&self) -> (PartyId, PartyId, usize) {
         (self.from, self.to, self.round)
     }
 }
 
-pub(super) struct Outcome<T> {
-    pub(super) results: ByParty<Result<T, Error>>,
+pub(crate) struct Outcome<T> {
+    pub(crate) results: ByParty<Result<T, Error>>,
     /// Every message as its sender made it.
-    pub(super) sent: Vec<Envelope>,
+    pub(crate) sent: Vec<Envelope>,
 }
 
 impl<T> Outcome<T> {
     /// The earliest abort of a party other than `cheat`.
-    pub(super) fn first_abort(&self, cheat: PartyId) -> Option<&Abort> {
+    pub(crate) fn first_abort(&self, cheat: PartyId) -> Option<&Abort> {
         let honest = self.results.iter().filter(|(party, _)| **party != cheat);
         let aborts = honest.filter_map(|(_, result)| match result {
             Err(Error::Abort(abort)) => Some(abort),
@@ -39,21 +39,21 @@ impl<T> Outcome<T> {
         aborts.min_by_key(|abort| abort.round())
     }
 
-    pub(super) fn into_outputs(self) -> Vec<T> {
+    pub(crate) fn into_outputs(self) -> Vec<T> {
         self.results.into_iter().map(|(_, result)| result.unwrap()).collect()
     }
 }
 
-pub(super) fn party(number: usize) -> PartyId {
+pub(crate) fn party(number: usize) -> PartyId {
     PartyId::new(number).unwrap()
 }
 
-pub(super) fn untouched<T>(sessions: Vec<Session<T>>) -> Outcome<T> {
+pub(crate) fn untouched<T>(sessions: Vec<Session<T>>) -> Outcome<T> {
     run(sessions, |_| {})
 }
 
 /// Delivers every message in order, after `tamper` has had its way with it.
-pub(super) fn run<T>(
+pub(crate) fn run<T>(
     sessions: Vec<Session<T>>,
     mut tamper: impl FnMut(&mut Envelope),
 ) -> Outcome<T> {
@@ -65,7 +65,7 @@ pub(super) fn run<T>(
 }
 
 /// Delivers whatever `pick` takes from the waiting messages, until it takes none.
-pub(super) fn run_queue<T>(
+pub(crate) fn run_queue<T>(
     mut sessions: Vec<Session<T>>,
     mut pick: impl FnMut(&mut VecDeque<Envelope>) -> Option<Envelope>,
 ) -> Outcome<T> {
@@ -90,7 +90,7 @@ pub(super) fn run_queue<T>(
 }
 
 /// Does one party's work, where the cheats can tell whose it is.
-pub(super) fn acting_as<R>(party: PartyId, work: impl FnOnce() -> R) -> R {
+pub(crate) fn acting_as<R>(party: PartyId, work: impl FnOnce() -> R) -> R {
     cheats::set_actor(party);
     parallel::on_one_thread(work)
 }

@@ -14,20 +14,20 @@ use crate::{
     Scheme, Session, Signature,
     math::{Polynomial, Scalar},
     sharing::Plan,
-    sign::Seat,
+    sign::SignerState,
 };
 
-pub(super) type C = k256::Secp256k1;
+pub(crate) type C = k256::Secp256k1;
 
 /// A 2-of-3 key.
-pub(super) static SHARES: LazyLock<Vec<KeyShare>> =
+pub(crate) static SHARES: LazyLock<Vec<KeyShare>> =
     LazyLock::new(|| untouched(keygen(0, |_, rng| polynomial(None, 2, rng))).into_outputs());
 
-pub(super) fn committee() -> Committee {
+pub(crate) fn committee() -> Committee {
     Committee::new(2, 3).unwrap()
 }
 
-pub(super) fn polynomial(
+pub(crate) fn polynomial(
     constant: Option<Scalar<C>>,
     quorum: usize,
     rng: &mut Generator,
@@ -36,7 +36,7 @@ pub(super) fn polynomial(
 }
 
 /// Starts each of `parties` with a generator of its own.
-pub(super) fn start<T, P>(
+pub(crate) fn start<T, P>(
     seed: u64,
     parties: impl IntoIterator<Item = (PartyId, P)>,
     start: impl Fn(PartyId, P, Generator) -> Result<Session<T>, Error>,
@@ -47,13 +47,13 @@ pub(super) fn start<T, P>(
     parties.into_iter().enumerate().map(one).collect()
 }
 
-pub(super) fn numbered<P>(
+pub(crate) fn numbered<P>(
     parts: impl IntoIterator<Item = P>,
 ) -> impl Iterator<Item = (PartyId, P)> {
     (1..).map(party).zip(parts)
 }
 
-pub(super) fn keygen(
+pub(crate) fn keygen(
     seed: u64,
     deal: impl Fn(PartyId, &mut Generator) -> Polynomial<C>,
 ) -> Vec<Session<KeyShare>> {
@@ -63,7 +63,7 @@ pub(super) fn keygen(
 }
 
 /// For each of the first `count` parties, its links to the others: real ones if `scheme` is given.
-pub(super) fn links(count: usize, scheme: Option<Scheme>) -> Vec<Vec<(PartyId, TestLink)>> {
+pub(crate) fn links(count: usize, scheme: Option<Scheme>) -> Vec<Vec<(PartyId, TestLink)>> {
     let mut links = vec![Vec::new(); count];
     for (i, j) in (0..count).flat_map(|j| (0..j).map(move |i| (i, j))) {
         let real =
@@ -75,38 +75,38 @@ pub(super) fn links(count: usize, scheme: Option<Scheme>) -> Vec<Vec<(PartyId, T
     links
 }
 
-pub(super) fn seats(
+pub(crate) fn signer_states(
     shares: &[KeyShare],
     links: Vec<Vec<(PartyId, TestLink)>>,
-) -> Vec<Seat<C, TestLink>> {
-    let seat = |(share, links): (&KeyShare, Vec<_>)| {
-        Seat::new(share.clone(), links.into_iter().collect(), &[])
+) -> Vec<SignerState<C, TestLink>> {
+    let signer = |(share, links): (&KeyShare, Vec<_>)| {
+        SignerState::new(share.clone(), links.into_iter().collect(), &[])
     };
-    shares.iter().zip(links).map(seat).collect()
+    shares.iter().zip(links).map(signer).collect()
 }
 
-pub(super) fn message() -> Message {
+pub(crate) fn message() -> Message {
     Message::new(Hash::Sha256, b"pay Bob 5")
 }
 
-pub(super) fn path() -> Path {
+pub(crate) fn path() -> Path {
     Path::new(&[7]).unwrap()
 }
 
-pub(super) fn request() -> Request {
+pub(crate) fn request() -> Request {
     Request::new(&message()).with_path(path())
 }
 
-pub(super) fn sign(
+pub(crate) fn sign(
     seed: u64,
     protocol: Protocol,
-    seats: Vec<Seat<C, TestLink>>,
+    signer_states: Vec<SignerState<C, TestLink>>,
 ) -> Vec<Session<Vec<Signature>>> {
-    start(seed, numbered(seats), |_, seat, rng| seat.sign(protocol, &[request()], rng))
+    start(seed, numbered(signer_states), |_, signer, rng| signer.sign(protocol, &[request()], rng))
 }
 
 /// Whether `signature` is right for [`request`].
-pub(super) fn signs_request(signature: &Signature) -> bool {
+pub(crate) fn signs_request(signature: &Signature) -> bool {
     static CHILD: LazyLock<PublicKey> = LazyLock::new(|| {
         SHARES[0].key().extended_public_key().derive(&path()).unwrap().public_key().clone()
     });
@@ -114,7 +114,7 @@ pub(super) fn signs_request(signature: &Signature) -> bool {
 }
 
 /// Whether the `ecdsa` crate recovers `key` from a low-S `signature` on [`message`].
-pub(super) fn signs_message(key: &PublicKey, signature: &Signature) -> bool {
+pub(crate) fn signs_message(key: &PublicKey, signature: &Signature) -> bool {
     let plain = ecdsa::Signature::from_slice(&signature.to_raw()).unwrap();
     let id = RecoveryId::from_byte(signature.recovery_id().unwrap()).unwrap();
     let recovered = VerifyingKey::recover_from_prehash(message().digest().as_bytes(), &plain, id);

@@ -11,7 +11,7 @@ use crate::{
 
 fn fresh(protocol: Protocol, signers: usize, scheme: Option<Scheme>, cheat: usize) -> String {
     Harness {
-        start: &|seed| sign(seed, protocol, seats(&SHARES, links(signers, scheme))),
+        start: &|seed| sign(seed, protocol, signer_states(&SHARES, links(signers, scheme))),
         right: &|results| results.iter().all(|signatures| signs_request(&signatures[0])),
         cheat: party(cheat),
     }
@@ -49,6 +49,49 @@ fn dkls23() {
         "1: Echo@2 Mta
          2: Opening×2 Consistency Mta×2 Consistency×2 Signature@3
          3: Nonce Signature×2",
+    );
+}
+
+#[test]
+fn cascade() {
+    assert_caught(
+        &fresh(Protocol::Cascade, 3, None, 1),
+        "1: Echo@2 Mta
+         2: Opening×4
+         3: Proof×3 Resharing Proof×3 Echo@4
+         6: Step",
+    );
+    assert_caught(
+        &fresh(Protocol::Cascade, 3, None, 2),
+        "1: Echo@2
+         2: Opening×4 Consistency Mta
+         3: Proof×3 Echo@4 Proof×4
+         5: Step Proof×3",
+    );
+    assert_caught(
+        &fresh(Protocol::Cascade, 3, None, 3),
+        "1: Echo@2
+         2: Opening×4 Consistency Echo@3 Mta
+         3:
+         4: Proof×4 Step Proof×3",
+    );
+}
+
+#[test]
+fn cascade_with_two_signers() {
+    assert_caught(
+        &fresh(Protocol::Cascade, 2, None, 1),
+        "1: Echo@2 Mta
+         2: Opening×4
+         3: Proof×3 Resharing
+         5: Step",
+    );
+    assert_caught(
+        &fresh(Protocol::Cascade, 2, None, 2),
+        "1: Echo@2
+         2: Opening×4 Consistency Mta
+         3: Proof×4
+         4: Step Proof×3",
     );
 }
 
@@ -105,8 +148,8 @@ fn every_protocol_over_joye_libert() {
 }
 
 fn prepare(seed: u64, protocol: Protocol, signers: usize) -> Vec<crate::Session<Vec<Prepared>>> {
-    start(seed, numbered(seats(&SHARES, links(signers, None))), |_, seat, rng| {
-        seat.prepare(protocol, 1, rng)
+    start(seed, numbered(signer_states(&SHARES, links(signers, None))), |_, signer, rng| {
+        signer.prepare(protocol, 1, rng)
     })
 }
 
@@ -143,6 +186,17 @@ fn dkls23_prepared() {
 }
 
 #[test]
+fn cascade_prepared() {
+    assert_caught(
+        &prepared_online(Protocol::Cascade, 3, 2),
+        "1:
+         2: Opening×4 Consistency
+         3: Proof×3 Echo@4 Proof×4
+         5: Step Proof×3",
+    );
+}
+
+#[test]
 fn preparation() {
     let attack = |protocol, signers, cheat| {
         let agree = |results: &[&Vec<Prepared>]| {
@@ -157,6 +211,11 @@ fn preparation() {
     };
     assert_caught(&attack(Protocol::Xax21, 2, 1), "2: Mta Consistency×3");
     assert_caught(
+        &attack(Protocol::Cascade, 3, 2),
+        "1: Echo@2
+         2: Mta",
+    );
+    assert_caught(
         &attack(Protocol::Dkls23, 3, 2),
         "1: Echo@2 Mta
          2: Mta×2",
@@ -168,8 +227,8 @@ fn presign(
     protocol: Protocol,
     signers: usize,
 ) -> Vec<crate::Session<Vec<crate::Presignature>>> {
-    let seats = numbered(seats(&SHARES, links(signers, None)));
-    start(seed, seats, |_, seat, rng| seat.presign(protocol, &path(), 1, rng))
+    let signer_states = numbered(signer_states(&SHARES, links(signers, None)));
+    start(seed, signer_states, |_, signer, rng| signer.presign(protocol, &path(), 1, rng))
 }
 
 #[test]

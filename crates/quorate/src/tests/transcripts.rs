@@ -25,9 +25,11 @@ fn every_protocol_sends_the_pinned_bytes() {
     for &protocol in &Protocol::ALL[1..] {
         lines.push(digest(
             protocol.name(),
-            untouched(sign(1, protocol, seats(&SHARES, links(2, None)))).sent,
+            untouched(sign(1, protocol, signer_states(&SHARES, links(2, None)))).sent,
         ));
     }
+    let three = sign(1, Protocol::Cascade, signer_states(&SHARES, links(3, None)));
+    lines.push(digest("cascade of three", untouched(three).sent));
     assert_caught(
         &lines.join("\n"),
         "keygen 7059f8dd30781565
@@ -35,7 +37,9 @@ fn every_protocol_sends_the_pinned_bytes() {
          dkls23 86878dda7a2c9d93
          gg18 17cfa08ad1b85f6a
          ln18 d208952828beb173
-         dkls18 9d04f91e79be8aef",
+         dkls18 9d04f91e79be8aef
+         cascade d26b21f7d1db9a78
+         cascade of three 9b5108c7fbea1e09",
     );
 }
 
@@ -48,10 +52,12 @@ fn preparing_sends_none_of_the_points_that_reveal_the_nonce() {
         fields.filter(|field| field.len() == 33).collect()
     };
     // XAX+21 sends Q1' ahead, then R1 and R2. Each DKLs23 signer holds back R_i, X_i and two Γ,
-    // and all then send R.
-    for (protocol, expected) in [(Protocol::Xax21, [1, 2]), (Protocol::Dkls23, [0, 9])] {
-        let signers = numbered(seats(&SHARES, links(2, Some(Scheme::Ot))));
-        let ahead = untouched(start(1, signers, |_, seat, rng| seat.prepare(protocol, 1, rng)));
+    // and all then send R. In a cascade, both K_j, Γ, Y and R come late, with seven for proofs.
+    for (protocol, expected) in
+        [(Protocol::Xax21, [1, 2]), (Protocol::Dkls23, [0, 9]), (Protocol::Cascade, [0, 12])]
+    {
+        let signers = numbered(signer_states(&SHARES, links(2, Some(Scheme::Ot))));
+        let ahead = untouched(start(1, signers, |_, signer, rng| signer.prepare(protocol, 1, rng)));
         let early = points(&ahead.sent);
         let online = start(2, numbered(ahead.into_outputs()), |_, mut own, rng| {
             own.remove(0).resume(&request(), rng)

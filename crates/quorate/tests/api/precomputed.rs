@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use quorate::{
     Check, Error, Local, Path, Prepared,
-    Protocol::{self, Dkls23, Gg18, Xax21},
+    Protocol::{self, Cascade, Dkls23, Gg18, Xax21},
     Scheme, Session, Signer, Term,
 };
 
@@ -20,7 +20,9 @@ fn prepare(signers: &[Signer], protocol: Protocol, count: usize) -> Vec<Vec<Prep
 
 #[test]
 fn prepared_runs_sign_any_message_on_any_path() {
-    for (protocol, count, rounds) in [(Xax21, 2, 3), (Dkls23, 2, 2), (Dkls23, 3, 2)] {
+    for (protocol, count, rounds) in
+        [(Xax21, 2, 3), (Dkls23, 2, 2), (Dkls23, 3, 2), (Cascade, 2, 5), (Cascade, 4, 8)]
+    {
         let files = quick_key(2, count);
         let (signers, mut ids) = (signers(&files), HashSet::new());
         for (item, parts) in prepare(&signers, protocol, 3).into_iter().enumerate().rev() {
@@ -45,7 +47,7 @@ fn prepared_runs_sign_any_message_on_any_path() {
 
 #[test]
 fn a_mismatch_stops_a_prepared_run_before_any_share_leaves() {
-    for protocol in [Xax21, Dkls23] {
+    for protocol in [Xax21, Dkls23, Cascade] {
         let signers = signers(&quick_key(2, 2));
         let other_path = request(0).with_path("m/1".parse().unwrap());
         for (other_item, other_request) in [(0, request(1)), (0, other_path), (1, request(0))] {
@@ -133,8 +135,40 @@ fn a_last_message_cannot_be_forgotten() {
 }
 
 #[test]
-fn only_two_protocols_work_ahead() {
+fn not_every_protocol_works_ahead() {
     let signer = &signers(&quick_key(2, 2))[0];
     assert_refused(signer.prepare(Gg18, 1), "only xax21 and dkls23");
     assert_refused(signer.presign(Gg18, &Path::default(), 1), "only xax21 and dkls23");
+    assert_refused(signer.presign(Cascade, &Path::default(), 1), "make presignatures");
+}
+
+#[test]
+fn signers_must_agree_on_the_context_in_which_they_use_precomputed_work() {
+    let made_in: Vec<_> =
+        signers(&quick_key(2, 2)).into_iter().map(|signer| signer.with_context(b"made")).collect();
+    let disagreement = Some(Check::Disagreement(Term::Precomputation));
+    for (contexts, expected) in [
+        (["used", "used"], None),
+        (["made", ""], None),
+        (["used", "other"], disagreement),
+        (["used", "made"], disagreement),
+        (["", "used"], disagreement),
+    ] {
+        let users = || {
+            let user = |(signer, context): (&Signer, &str)| {
+                signer.clone().with_context(context.as_bytes())
+            };
+            made_in.iter().zip(contexts).map(user)
+        };
+        let failed = |error| if let Error::Abort(abort) = error { abort.check() } else { panic!() };
+        for protocol in [Xax21, Dkls23, Cascade] {
+            let parts = prepare(&made_in, protocol, 1).remove(0).into_iter().zip(users());
+            let result = run(parts, |(part, signer)| part.sign(&signer, &request(0)));
+            assert_eq!(result.err().map(failed), expected, "{protocol} {contexts:?}");
+        }
+        let ready = run(&made_in, |signer| signer.presign(Dkls23, &Path::default(), 1)).unwrap().0;
+        let parts = ready.into_iter().flatten().zip(users());
+        let result = run(parts, |(part, signer)| part.sign(&signer, &message(0)));
+        assert_eq!(result.err().map(failed), expected, "presignature {contexts:?}");
+    }
 }

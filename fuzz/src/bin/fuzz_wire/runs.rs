@@ -77,8 +77,8 @@ pub fn pairing() -> Run {
 /// Every way to sign, over the MtA that takes the least time.
 pub fn signing(curve: Curve) -> Vec<Run> {
     let shares = shares(curve);
-    let signer = Rc::new(move |i: usize| Signer::new(&shares[i], &pairings(curve, i), &both()));
-    let mut runs = Vec::new();
+    let mut runs = cascade(curve, shares.clone());
+    let signer = Rc::new(move |i: usize| Signer::new(&shares[i], &pairings(curve, i, 2), &both()));
     for &protocol in Protocol::ALL.iter().filter(|&&protocol| protocol != Protocol::Auto) {
         let signer = signer.clone();
         runs.push(Run::new(2, move |i| signer(i)?.sign(protocol, &[request()])));
@@ -101,8 +101,25 @@ pub fn signing(curve: Curve) -> Vec<Run> {
         ]);
     }
     let factors = complete(2, |i| MultiplicativeShare::keygen(curve, party(i), &[]));
-    runs.push(Run::new(2, move |i| factors[i].sign(&pairings(curve, i), &[request()])));
+    runs.push(Run::new(2, move |i| factors[i].sign(&pairings(curve, i, 2), &[request()])));
     runs
+}
+
+/// With three signers, since two have no turn up: fresh, preparing, and prepared.
+fn cascade(curve: Curve, shares: Vec<KeyShare>) -> Vec<Run> {
+    let signer = Rc::new(move |i: usize| {
+        Signer::new(&shares[i], &pairings(curve, i, 3), &committee().members())
+    });
+    let [a, b, c] = [(); 3].map(|()| signer.clone());
+    let prepare = |signer: Signer| signer.prepare(Protocol::Cascade, 1);
+    vec![
+        Run::new(3, move |i| a(i)?.sign(Protocol::Cascade, &[request()])),
+        Run::new(3, move |i| prepare(b(i)?)),
+        Run::new(3, move |i| {
+            let prepared = complete(3, |j| prepare(c(j)?)).swap_remove(i).swap_remove(0);
+            prepared.sign(&c(i)?, &request())
+        }),
+    ]
 }
 
 /// The results of a run that is the same each time.
@@ -116,9 +133,12 @@ fn shares(curve: Curve) -> Vec<KeyShare> {
 }
 
 /// A fresh copy, since a failed check retires the one in use.
-fn pairings(curve: Curve, i: usize) -> Pairings {
-    let (first, second) = quorate_mta::testing::pairings(Scheme::Ot, curve.order());
-    Pairings::from_iter([(party(1 - i), if i == 0 { first } else { second })])
+fn pairings(curve: Curve, i: usize, signers: usize) -> Pairings {
+    let half = |j| {
+        let (first, second) = quorate_mta::testing::pairings(Scheme::Ot, curve.order());
+        (party(j), if i < j { first } else { second })
+    };
+    (0..signers).filter(|&j| j != i).map(half).collect()
 }
 
 fn committee() -> Committee {

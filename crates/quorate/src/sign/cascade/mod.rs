@@ -1,0 +1,137 @@
+//! Cascade: any quorum signs with one MtA for each pair. The protocol is Quorate's own, and has had
+//! no outside review. `docs/specifications/cascade.md` specifies it, with the same letters.
+//!
+//! Signers are ranked by their numbers. The nonce is a product, and the key is rewritten to match:
+//!
+//! ```text
+//! k = k_1·…·k_n        x = z_n + k_n·(z_(n−1) + k_(n−1)·(… + k_2·z_1))
+//! ```
+//!
+//! where P_j alone knows `k_j` and `z_j`. Then `s` falls out from the top.
+//!
+//! This file has the order of the steps. [`secrets`] has what a signer computes, and [`public`] the
+//! checks that need only the broadcasts, which anyone who holds those could repeat.
+
+mod messages;
+mod mtas;
+mod prepared;
+mod public;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+use quorate_common::{Generator, parallel};
+
+pub(super) use self::prepared::prepare;
+use self::{
+    messages::{Reveal, Top},
+    public::{Chain, Opened},
+    secrets::{Level, Products},
+};
+use super::{links::Links, multiply::Link, nonce::Job, rounds::Parts, state::SignerState};
+use crate::{
+    Error, PartyId, Signature,
+    error::gather,
+    math::{Ec, Scalar},
+    session::{Body, Mailbox},
+};
+
+pub(super) async fn sign<C: Ec, M: Link>(
+    signer: &SignerState<C, M>,
+    mb: &mut Mailbox,
+    jobs: &[Job<C>],
+    rng: &mut Generator,
+) -> Result<Vec<Signature>, Error> {
+    // Step 1: commit to K_i, and ask each higher signer for a product with a fresh χ_ij.
+    let all_k = jobs.iter().map(|_| Scalar::random(rng)).collect();
+    let requested = mtas::commit_and_request(signer, mb, all_k, rng).await?;
+
+    // Step 2: answer each lower signer with k_j. Open K_j, and publish each Γ_ij.
+    let (answered, replies) = requested.answer(signer, mb, rng)?;
+    let (reveals, replies) = mb.exchange_items(answered.reveals(), replies).await?;
+    let items = answered.finish(&signer.links, mb, replies, rng)?;
+
+    steps_3_to_6(&signer.links, mb, items, reveals, jobs, rng).await
+}
+
+async fn steps_3_to_6<C: Ec, M: Link>(
+    links: &Links<M>,
+    mb: &mut Mailbox,
+    items: Vec<Products<C>>,
+    reveals: Parts<Reveal<C>>,
+    jobs: &[Job<C>],
+    rng: &mut Generator,
+) -> Result<Vec<Signature>, Error> {
+    // Step 3: check the openings and the MtAs' inputs. Only once all have passed, in every item,
+    // publish each Y_ij and e_ij. P_2's step up rides along.
+    let opened =
+        each(items.iter().zip(reveals).enumerate(), rng, |(item, (own, reveals)), rng| {
+            let opened = Opened::check(mb, item, &own.commitments, reveals, rng)?;
+            own.check_inputs(links, &opened)?;
+            Ok(opened)
+        })?;
+    let resharings =
+        each(items.iter().zip(&opened), rng, |(own, opened), rng| Ok(own.reshare(opened, rng)))?;
+    links.check_standing()?;
+    let resharings = mb.broadcast_items(resharings).await?;
+
+    // Step 4: check every proof for Y_ij, then the shares of the lower signers, and set z_j.
+    let items = items.into_iter().zip(opened).zip(resharings).zip(jobs);
+    let mut items = each(items, rng, |(((own, opened), resharings), job), rng| {
+        let reshared = opened.check_resharings(resharings, rng)?;
+        let level = own.check_shares(&reshared, job)?;
+        Ok(Item { chain: reshared.into_chain(&own.public_shares, job), level })
+    })?;
+
+    // Step 5, up: R_j = k_j·R_(j−1). From three signers on, P_n's step down rides on its step up.
+    let ranks = mb.parties();
+    let mut to_step_down = ranks.as_slice();
+    if let [_, _, middle @ .., top] = ranks.as_slice() {
+        for &j in middle {
+            turn(links, mb, j, &mut items, Level::step_up, Chain::take_up, rng).await?;
+        }
+        turn::<_, Top<C>>(links, mb, *top, &mut items, Level::top, Chain::take_top, rng).await?;
+        to_step_down = &ranks[..ranks.len() - 1];
+    }
+
+    // Step 6, down: s_j = (s_(j+1) + r·z_j)/k_j. The signature is (r, s_1).
+    for &j in to_step_down.iter().rev() {
+        turn(links, mb, j, &mut items, Level::step_down, Chain::take_down, rng).await?;
+    }
+    items.iter().map(|item| item.chain.signature()).collect()
+}
+
+/// One signature, from step 5 on.
+struct Item<C: Ec> {
+    level: Level<C>,
+    chain: Chain<C>,
+}
+
+/// A round in which P_j alone speaks, and everyone takes its step into the chain.
+async fn turn<C: Ec, Step: Body + Send>(
+    links: &Links<impl Link>,
+    mb: &mut Mailbox,
+    j: PartyId,
+    items: &mut [Item<C>],
+    speak: fn(&Level<C>, &Chain<C>, &mut Generator) -> Result<Step, Error>,
+    take: fn(&mut Chain<C>, PartyId, Step, &mut Generator) -> Result<(), Error>,
+    rng: &mut Generator,
+) -> Result<(), Error> {
+    let mut own = None;
+    if j == mb.me() {
+        own = Some(each(&*items, rng, |item, rng| speak(&item.level, &item.chain, rng))?);
+        links.check_standing()?;
+    }
+    let steps = mb.announce_items(j, items.len(), own).await?;
+    each(items.iter_mut().zip(steps), rng, |(item, step), rng| take(&mut item.chain, j, step, rng))
+        .map(drop)
+}
+
+/// Does `work` for each item of the batch, in parallel.
+fn each<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    rng: &mut Generator,
+    work: impl Fn(T, &mut Generator) -> Result<R, Error> + Send + Sync,
+) -> Result<Vec<R>, Error> {
+    gather(parallel::map_random(items, rng, work))
+}

@@ -1,0 +1,43 @@
+//! A prepared run does the MtAs, and holds back the openings and each `Γ`, which would reveal `K_j`.
+
+use quorate_common::Generator;
+
+use super::{mtas, secrets::Products, steps_3_to_6};
+use crate::{
+    Error, Signature,
+    math::{Ec, Scalar},
+    session::Mailbox,
+    sign::{links::Links, multiply::Link, nonce::Job, precomputed::Rest, state::SignerState},
+};
+
+pub(in crate::sign) async fn prepare<C: Ec, M: Link>(
+    signer: &SignerState<C, M>,
+    mb: &mut Mailbox,
+    count: usize,
+    rng: &mut Generator,
+) -> Result<Vec<Products<C>>, Error> {
+    let all_k = (0..count).map(|_| Scalar::random(rng)).collect();
+    let requested = mtas::commit_and_request(signer, mb, all_k, rng).await?;
+    let (answered, replies) = requested.answer(signer, mb, rng)?;
+    let replies = mb.scatter(replies).await?;
+    answered.finish(&signer.links, mb, replies, rng)
+}
+
+impl<C: Ec> Rest<C> for Products<C> {
+    type Output = Signature;
+
+    const HAS_LONE_SPEAKERS: bool = true;
+
+    async fn finish<M: Link>(
+        self,
+        links: &Links<M>,
+        mb: &mut Mailbox,
+        job: Job<C>,
+        rng: &mut Generator,
+    ) -> Result<Signature, Error> {
+        // This round carries only the terms. No K_j is opened until all signers' agree.
+        mb.broadcast(()).await?;
+        let reveals = mb.broadcast_items(vec![self.reveal.clone()]).await?;
+        Ok(steps_3_to_6(links, mb, vec![self], reveals, &[job], rng).await?.swap_remove(0))
+    }
+}

@@ -1,0 +1,255 @@
+//! What a signer computes in each round, in the figure's order.
+
+use quorate_common::{Generator, Transcript, parallel};
+
+use super::{PairCheck, Reveal, Share};
+use crate::{
+    Check, Error, PartyId, Signature,
+    by_party::ByParty,
+    error::gather,
+    math::{Commitment, Ec, Opening, Point, Scalar},
+    session::Mailbox,
+    sign::{
+        links::Links,
+        multiply::{Link, RandomRequest, Rows},
+        nonce::{ChildKey, Job, Nonce},
+        rounds::Parts,
+        state::SignerState,
+    },
+};
+
+/// `ψ = φ − χ` goes to every peer before its reply comes, so colluders learn the differences of their
+/// `χ`. The cheaper request for a random input is shown to bear that for two of them, and no more.
+const MOST_SIGNERS_WITH_RANDOM_REQUESTS: usize = 3;
+
+// Round 1.
+
+/// `k_i`, and the opening of `R_i`.
+pub(super) struct NonceShare<C: Ec> {
+    k: Scalar<C>,
+    opening: Opening<Point<C>>,
+}
+
+pub(super) fn commit_to_nonces<C: Ec>(
+    mb: &Mailbox,
+    count: usize,
+    rng: &mut Generator,
+) -> (Vec<Commitment>, Vec<NonceShare<C>>) {
+    let all_k: Vec<_> = (0..count).map(|_| Scalar::random(rng)).collect();
+    let commit = |(item, k)| {
+        let (site, point) = (mb.early_site(mb.me(), "R", item), Point::base(&k).normalized());
+        let (commitment, opening) = Opening::commit(C::CURVE, &site, point, rng);
+        (commitment, NonceShare { k, opening })
+    };
+    all_k.into_iter().enumerate().map(commit).unzip()
+}
+
+/// What this signer keeps of its request to each peer.
+pub(super) struct Receiving<C: Ec, M: Link> {
+    pending: ByParty<M::Pending>,
+    /// One for each item.
+    chi: ByParty<Vec<Scalar<C>>>,
+}
+
+pub(super) type Requests<M> = ByParty<<M as quorate_mta::Mta>::Request>;
+
+pub(super) fn request<C: Ec, M: Link>(
+    signer: &SignerState<C, M>,
+    mb: &Mailbox,
+    count: usize,
+    rng: &mut Generator,
+) -> Result<(Requests<M>, Receiving<C, M>), Error> {
+    let peers = mb.peers().iter().map(|&peer| (peer, ()));
+    let made: Vec<_> = signer.links.each::<C, _, _, _>(mb, peers, rng, |pair, (), rng| {
+        let requested = if signer.signers.len() <= MOST_SIGNERS_WITH_RANDOM_REQUESTS {
+            pair.request_random(count, rng)?
+        } else {
+            let inputs: Vec<_> = (0..count).map(|_| Scalar::random(rng)).collect();
+            let (request, pending) = pair.request(&inputs, rng)?;
+            RandomRequest { request, pending, inputs }
+        };
+        Ok((pair.peer, requested))
+    })?;
+    let mut requests = ByParty::new();
+    let mut receiving = Receiving { pending: ByParty::new(), chi: ByParty::new() };
+    for (peer, requested) in made {
+        requests.insert(peer, requested.request);
+        receiving.pending.insert(peer, requested.pending);
+        receiving.chi.insert(peer, requested.inputs);
+    }
+    Ok((requests, receiving))
+}
+
+/// After round 1.
+pub(super) struct Requested<C: Ec, M: Link> {
+    pub(super) nonces: Vec<NonceShare<C>>,
+    pub(super) receiving: Receiving<C, M>,
+    pub(super) commitments: Parts<Commitment>,
+    pub(super) requests: Requests<M>,
+}
+
+// Round 2.
+
+/// After this signer's replies are made.
+pub(super) struct Answered<C: Ec, M: Link> {
+    pub(super) items: Vec<Hidden<C>>,
+    pending: ByParty<M::Pending>,
+}
+
+/// One signer's state for one signature, until the nonce is revealed.
+pub(in crate::sign) struct Hidden<C: Ec> {
+    /// `(k_i, x_i)`.
+    inputs: [Scalar<C>; 2],
+    phi: Scalar<C>,
+    root_key: Point<C>,
+    reveal: Reveal<C>,
+    peers: ByParty<WithPeer<C>>,
+}
+
+struct WithPeer<C: Ec> {
+    commitment: Commitment,
+    site: Transcript,
+    chi: Scalar<C>,
+    /// Shares of the two products as sender; `d` holds those as receiver, once the reply is in.
+    c: [Scalar<C>; 2],
+    d: [Scalar<C>; 2],
+    check: PairCheck<C>,
+}
+
+pub(super) type Replies<M> = ByParty<<M as quorate_mta::Mta>::Reply>;
+
+impl<C: Ec, M: Link> Requested<C, M> {
+    /// Answers each request once, for both `k_i` and a rerandomised share `x_i`.
+    pub(super) fn answer(
+        self,
+        signer: &SignerState<C, M>,
+        mb: &Mailbox,
+        rng: &mut Generator,
+    ) -> Result<(Answered<C, M>, Replies<M>), Error> {
+        let Self { nonces, receiving: Receiving { pending, chi }, commitments, requests } = self;
+        let (x_i, root_key) = (signer.x_i(), signer.share.key().public_key().point());
+        let with_share = |(item, nonce): (usize, &NonceShare<C>)| {
+            let mut site = mb.run().clone();
+            let zero =
+                signer.share.zero_share(&signer.signers, site.append_number("item", item as u64));
+            [nonce.k.clone(), &x_i + zero]
+        };
+        let inputs: Rows<C, 2> = nonces.iter().enumerate().map(with_share).collect();
+        let (replies, all_c): (ByParty<_>, ByParty<_>) =
+            signer.links.each(mb, requests, rng, |pair, request, rng| {
+                let (reply, c) = pair.respond(&request, &inputs, [None; 2], rng)?;
+                Ok(((pair.peer, reply), (pair.peer, c)))
+            })?;
+
+        let items = inputs.into_iter().zip(nonces).enumerate();
+        let items = parallel::map_random(items, rng, |(item, (inputs, nonce)), rng| {
+            let phi = Scalar::random(rng);
+            let with_peer = |&peer: &PartyId| {
+                let (chi, c) = (chi[&peer][item].clone(), all_c[&peer][item].clone());
+                let gamma = c.each_ref().map(|c| Point::base(c).normalized());
+                let check = PairCheck { gamma, psi: &phi - &chi };
+                let (commitment, site) =
+                    (commitments[item][&peer].clone(), mb.early_site(peer, "R", item));
+                (peer, WithPeer { commitment, site, chi, c, d: [0, 0].map(Scalar::small), check })
+            };
+            let peers = mb.peers().iter().map(with_peer).collect();
+            let public_share = Point::base(&inputs[1]).normalized();
+            let reveal = Reveal { nonce: nonce.opening, public_share };
+            Hidden { inputs, phi, root_key, reveal, peers }
+        });
+        Ok((Answered { items, pending }, replies))
+    }
+}
+
+impl<C: Ec, M: Link> Answered<C, M> {
+    /// Verifies each peer's reply, and takes `d` from it.
+    pub(super) fn finish(
+        self,
+        links: &Links<M>,
+        mb: &Mailbox,
+        replies: &Replies<M>,
+        rng: &mut Generator,
+    ) -> Result<Vec<Hidden<C>>, Error> {
+        let Self { mut items, pending } = self;
+        let count = items.len();
+        let all_d: ByParty<_> = links.each(mb, pending, rng, |pair, pending, _| {
+            Ok((pair.peer, pair.finish(pending, &replies[&pair.peer], count, [None; 2])?))
+        })?;
+        for (item, hidden) in items.iter_mut().enumerate() {
+            hidden.peers.iter_mut().for_each(|(peer, with)| with.d = all_d[peer][item].clone());
+        }
+        Ok(items)
+    }
+}
+
+impl<C: Ec> Hidden<C> {
+    pub(super) fn reveal(&self) -> Reveal<C> {
+        self.reveal.clone()
+    }
+
+    pub(super) fn check_for(&self, peer: PartyId) -> PairCheck<C> {
+        self.peers[&peer].check.clone()
+    }
+
+    /// The checks that come before round 3, and the values of it that need no message.
+    pub(super) fn check(
+        self,
+        links: &Links<impl Link>,
+        reveals: &ByParty<Reveal<C>>,
+        checks: &ByParty<PairCheck<C>>,
+        key: &ChildKey<C>,
+    ) -> Result<Revealed<C>, Error> {
+        // Each peer's MtA inputs are the logarithms of its R_j and X_j.
+        let nonce_shares: Vec<_> = gather(parallel::map(&self.peers, |(&peer, with)| {
+            let (Reveal { nonce, public_share }, PairCheck { gamma, .. }) =
+                (&reveals[&peer], &checks[&peer]);
+            let nonce = *nonce.open(C::CURVE, &with.site, &with.commitment, peer)?;
+            let holds =
+                |i: usize, point: Point<C>| point * &with.chi - gamma[i] == Point::base(&with.d[i]);
+            let consistent = holds(0, nonce) & holds(1, *public_share);
+            links.verdict(peer, Check::Consistency, consistent.then_some(nonce))
+        }))?;
+        let public_shares = reveals.values().map(|reveal| reveal.public_share);
+        Check::PublicShares.require(public_shares.sum::<Point<C>>() == self.root_key)?;
+        let nonce = nonce_shares.into_iter().sum::<Point<C>>() + *self.reveal.nonce.own_value();
+
+        let mask = &self.phi + checks.values().map(|check| &check.psi).sum::<Scalar<C>>();
+        let [u, v] = [0, 1].map(|i| {
+            let cross_terms = self.peers.values().map(|with| &with.c[i] + &with.d[i]);
+            &self.inputs[i] * &mask + cross_terms.sum::<Scalar<C>>()
+        });
+        // The φ_i add up to φ, so this moves the key by the child's tweak.
+        let v = v + &key.tweak * &self.phi;
+        Ok(Revealed { nonce: Nonce::new(nonce, key)?, phi: self.phi, u, v })
+    }
+}
+
+// Round 3.
+
+/// One signer's state for one signature, with only round 3 to go.
+pub(in crate::sign) struct Revealed<C: Ec> {
+    nonce: Nonce<C>,
+    phi: Scalar<C>,
+    u: Scalar<C>,
+    v: Scalar<C>,
+}
+
+impl<C: Ec> Revealed<C> {
+    /// `w_i = m·φ_i + r·v_i`. `v_i` is never sent.
+    pub(super) fn share(&self, job: &Job<C>) -> Share<C> {
+        let w = &job.m * &self.phi + &self.nonce.r * &self.v;
+        Share { nonce: self.nonce.point, u: self.u.clone(), w }
+    }
+
+    /// The output: `s = Σ w_i / Σ u_i`.
+    pub(super) fn assemble(
+        &self,
+        job: &Job<C>,
+        shares: &ByParty<Share<C>>,
+    ) -> Result<Signature, Error> {
+        Check::Nonce.require(shares.values().all(|share| share.nonce == self.nonce.point))?;
+        let u: Scalar<C> = shares.values().map(|share| &share.u).sum();
+        let w: Scalar<C> = shares.values().map(|share| &share.w).sum();
+        self.nonce.signature_vartime(&job.m, &(w * u.invert()?)).ok_or(Check::Signature.abort())
+    }
+}
