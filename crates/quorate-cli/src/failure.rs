@@ -61,6 +61,12 @@ impl Failure {
     }
 }
 
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.sentence)
+    }
+}
+
 impl From<quorate::Error> for Failure {
     fn from(error: quorate::Error) -> Self {
         Self::new(error)

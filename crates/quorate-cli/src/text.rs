@@ -1,6 +1,7 @@
 //! Text that others wrote: reading it from files, and showing it.
 
 use base64ct::{Base64Unpadded, Encoding};
+pub use quorate_payloads::text::printable;
 
 /// UTF-8, or whatever a byte-order mark announces. Bytes that fit neither are replaced.
 pub fn decode(bytes: &[u8]) -> String {
@@ -11,13 +12,4 @@ pub fn decode(bytes: &[u8]) -> String {
 pub fn from_base64(text: &str) -> Option<Vec<u8>> {
     let digits: String = text.split_whitespace().collect();
     Base64Unpadded::decode_vec(digits.trim_end_matches('=')).ok()
-}
-
-/// Spells out the characters that would steer a terminal, hide, or turn the line around.
-pub fn printable(text: &str) -> String {
-    let show = |c: char| match c {
-        ' '..='~' => c.to_string(),
-        _ => c.escape_debug().to_string(),
-    };
-    text.chars().map(show).collect()
 }

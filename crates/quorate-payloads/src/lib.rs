@@ -6,8 +6,15 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used))]
 
+#[cfg(feature = "bitcoin")]
+pub mod bitcoin;
 #[cfg(feature = "ethereum")]
 pub mod ethereum;
+#[cfg(feature = "ssh")]
+pub mod ssh;
+pub mod text;
+#[cfg(feature = "x509")]
+pub mod x509;
 
 /// Why a payload cannot be read, in words for whoever sent it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,5 +25,17 @@ impl Error {
     /// An error that says `cause`.
     pub fn new(cause: impl std::fmt::Display) -> Self {
         Self(cause.to_string())
+    }
+}
+
+impl From<String> for Error {
+    fn from(cause: String) -> Self {
+        Self(cause)
+    }
+}
+
+impl From<&str> for Error {
+    fn from(cause: &str) -> Self {
+        Self(cause.into())
     }
 }

@@ -6,14 +6,17 @@ use bitcoin::{
     Amount, EcdsaSighashType, Network, NetworkKind, OutPoint, Psbt, PublicKey, Transaction, TxIn,
     TxOut, Witness,
     absolute::LockTime,
-    bip32::{DerivationPath, Xpriv},
+    bip32::{DerivationPath, Xpriv, Xpub},
+    consensus::serialize,
+    opcodes::all::OP_CHECKMULTISIG,
     psbt,
+    script::Builder,
     secp256k1::Secp256k1,
     transaction::Version,
 };
-use quorate::{Committee, SecretKey};
+use quorate_payloads::bitcoin::{Kind, Origin, Plan, Rules, Wallet, descriptor};
 
-use super::{Kind, Origin, Plan, PsbtFile, Rules, Wallet, descriptor};
+use super::PsbtFile;
 use crate::fuzzing::{Reader, Seeds, check_shown, encodings, texts};
 
 pub const READERS: &[Reader] = &[
@@ -22,12 +25,9 @@ pub const READERS: &[Reader] = &[
 ];
 
 /// An imported account key, so that an origin may start from it or pass through it.
-static WALLET: LazyLock<Wallet> = LazyLock::new(|| {
-    let xprv = derive("m/84h").to_string();
-    let (key, _) = SecretKey::parse(xprv.as_bytes(), None).expect("it is an xprv");
-    let shares = key.split(Committee::new(2, 2).expect("it is one")).expect("the key splits");
-    let Ok(wallet) = Wallet::new(shares[0].key()) else { panic!("it is on secp256k1") };
-    wallet
+static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet {
+    xpub: Xpub::from_priv(&Secp256k1::new(), &derive("m/84h")),
+    cosigners: Vec::new(),
 });
 
 fn read_psbt(bytes: &[u8]) -> bool {
@@ -40,15 +40,15 @@ fn read_psbt(bytes: &[u8]) -> bool {
     };
     let Ok(plan) = Plan::new(&file.psbt, &WALLET, &rules) else { return false };
     plan.summary(Network::Bitcoin).split('\n').for_each(check_shown);
-    plan.report(Network::Bitcoin);
-    assert!(plan.to_sign.is_empty() || plan.transaction().is_none());
+    assert!(plan.inputs_to_sign().len() <= plan.messages().len());
 
-    let written = file.in_same_form(file.with(plan.new_fields()));
-    let mut again = PsbtFile::parse(&written).expect("what we write is read").psbt;
-    for (new, old) in again.inputs.iter_mut().zip(&file.psbt.inputs) {
-        new.redeem_script.take_if(|_| old.redeem_script.is_none());
-    }
-    assert!(again == file.psbt, "a field was changed");
+    let original = file.psbt.to_bytes();
+    assert!(!bytes.starts_with(b"psbt") || original == bytes, "a field was changed");
+    let written = plan.signed_psbt().to_bytes();
+    let again = PsbtFile::parse(&file.in_same_form(written.clone()));
+    assert!(again.expect("what we write is read").psbt.to_bytes() == written);
+    let mut rest = written.iter();
+    assert!(original.iter().all(|byte| rest.any(|kept| kept == byte)), "a field was lost");
     true
 }
 
@@ -82,8 +82,47 @@ fn psbts() -> Seeds {
     let mut seeds = encodings(&signed.to_string());
     seeds.push(signed.serialize_hex().into_bytes());
     signed.sign(&derive("m"), &Secp256k1::new()).expect("the master key signs");
-    seeds.extend([proven, bare, varied, signed].iter().map(Psbt::serialize));
+    seeds.extend([proven, bare, varied, signed, multisig()].iter().map(Psbt::serialize));
+    seeds.push(version_2());
     seeds
+}
+
+/// Spends a 1-of-2 coin, and has change with the same cosigner.
+fn multisig() -> Psbt {
+    let cosigner = Xpub::from_priv(&Secp256k1::new(), &derive("m/48h"));
+    let script = |steps: &str| {
+        let key = |account| derive(&format!("m/{account}h/{steps}")).to_priv();
+        let mut keys = [84, 48].map(|account| key(account).public_key(&Secp256k1::new()));
+        keys.sort_by_key(|key| key.to_bytes());
+        let script = keys.iter().fold(Builder::new().push_int(1), Builder::push_key);
+        script.push_int(2).push_opcode(OP_CHECKMULTISIG).into_script()
+    };
+    let mut psbt = spending(&[Kind::Wpkh]);
+    psbt.xpub.insert(cosigner, (cosigner.fingerprint(), DerivationPath::master()));
+    psbt.unsigned_tx.output[1].script_pubkey = script("1/0").to_p2wsh();
+    let map = &mut psbt.inputs[0];
+    (map.witness_script, map.witness_utxo) = (Some(script("0/0")), None);
+    let previous = map.non_witness_utxo.as_mut().expect("it is proven");
+    previous.output[0].script_pubkey = script("0/0").to_p2wsh();
+    psbt.unsigned_tx.input[0].previous_output.txid = previous.compute_txid();
+    psbt
+}
+
+/// One input with both kinds of lock time, and one output.
+fn version_2() -> Vec<u8> {
+    let coin = serialize(&spending(&[Kind::Wpkh]).inputs[0].witness_utxo.take().expect("it is"));
+    let map = |fields: &[(u8, &[u8])]| -> Vec<u8> {
+        let field = |&(key, value): &(u8, &[u8])| [&[1, key, value.len() as u8], value].concat();
+        fields.iter().flat_map(field).chain([0]).collect()
+    };
+    let two = &[2, 0, 0, 0];
+    [
+        b"psbt\xff".to_vec(),
+        map(&[(2, two), (3, two), (4, &[1]), (5, &[1]), (6, &[3]), (0xfb, two)]),
+        map(&[(1, &coin), (14, &[7; 32]), (15, two), (16, two), (17, &[99; 4]), (18, two)]),
+        map(&[(3, &[0; 8]), (4, &[0x6a])]),
+    ]
+    .concat()
 }
 
 /// Spends a coin of each of `kinds`, and has change of the first.

@@ -1,40 +1,40 @@
 //! Signing many inputs in few protocol runs.
 
-use bitcoin::{ecdsa, secp256k1};
 use quorate::Hash;
 use quorate_node::Payload;
+use quorate_payloads::bitcoin::Plan;
 
-use super::inputs::Spend;
 use crate::{
     failure::{Failure, Result},
     split_key::SplitKey,
 };
 
-/// Gives each of `spends` its signature, and returns the number of runs that this took.
-pub fn sign(key: &SplitKey, mut spends: Vec<&mut Spend>) -> Result<usize> {
+/// Gives `plan` its signatures, and returns the number of runs that this took.
+pub fn sign(key: &SplitKey, plan: &mut Plan) -> Result<usize> {
     let (most_items, most_bytes) = match key {
         SplitKey::Shares(_) => (quorate::MAX_BATCH, usize::MAX),
         SplitKey::InCluster(..) => (quorate_node::MAX_BATCH, quorate_node::MAX_MESSAGE_LEN),
     };
     // Dealt out like cards, longest first, the long legacy preimages spread evenly over the runs.
-    spends.sort_by_key(|spend| std::cmp::Reverse(spend.preimage.len()));
+    let mut messages: Vec<_> = plan.messages().into_iter().enumerate().collect();
+    messages.sort_by_key(|(_, (preimage, _))| std::cmp::Reverse(preimage.len()));
     let first_run_fits = |runs: &usize| {
-        spends.iter().step_by(*runs).map(|spend| spend.preimage.len()).sum::<usize>() <= most_bytes
+        let lens = messages.iter().step_by(*runs).map(|(_, (preimage, _))| preimage.len());
+        lens.sum::<usize>() <= most_bytes
     };
-    let fewest = spends.len().div_ceil(most_items);
-    let runs = (fewest..spends.len()).find(first_run_fits).unwrap_or(spends.len());
+    let fewest = messages.len().div_ceil(most_items);
+    let runs = (fewest..messages.len()).find(first_run_fits).unwrap_or(messages.len());
 
+    let mut signed = Vec::new();
     for run in 0..runs {
-        let batch: Vec<_> = spends.iter_mut().skip(run).step_by(runs).collect();
-        let items = batch.iter().map(|spend| {
-            (Payload::message(Hash::Sha256d, &spend.preimage), spend.child.path.clone())
+        let batch = messages.iter().skip(run).step_by(runs);
+        let items = batch.clone().map(|&(_, (preimage, path))| {
+            (Payload::message(Hash::Sha256d, preimage), path.clone())
         });
-        let signatures = key.sign(&items.collect::<Vec<_>>())?;
-        for (spend, signature) in batch.into_iter().zip(signatures) {
-            let signature = secp256k1::ecdsa::Signature::from_compact(&signature.to_raw());
-            let signature = signature.map_err(Failure::new)?;
-            spend.signature = Some(ecdsa::Signature { signature, sighash_type: spend.sighash });
-        }
+        signed.extend(batch.map(|&(place, _)| place).zip(key.sign(&items.collect::<Vec<_>>())?));
     }
+    signed.sort_by_key(|&(place, _)| place);
+    let signatures: Vec<_> = signed.into_iter().map(|(_, signature)| signature).collect();
+    plan.add_signatures(&signatures).map_err(Failure::new)?;
     Ok(runs)
 }

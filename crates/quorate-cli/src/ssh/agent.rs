@@ -1,86 +1,89 @@
 //! Answering the agent's two requests: to list keys, and to sign.
 
-use quorate::{Path, Signature};
-use quorate_node::{Error, Payload};
-use ssh_key::{
-    HashAlg, Mpint, PublicKey,
-    encoding::{Decode, Decoder, Encode},
-};
+use std::path::{Path, PathBuf};
 
-use super::{purpose::purpose, string, strings};
+use quorate_node::Payload;
+use quorate_payloads::ssh::{Answer, Key, Request};
+
+use super::certificate;
 use crate::{
+    failure::{Failure, Result},
     report::note,
     split_key::{KeySource, SplitKey},
 };
 
-const FAILURE: u8 = 5;
-const REQUEST_IDENTITIES: u8 = 11;
-const IDENTITIES_ANSWER: u8 = 12;
-const SIGN_REQUEST: u8 = 13;
-const SIGN_RESPONSE: u8 = 14;
-
-pub struct Agent(pub KeySource);
+/// Its methods block while a cluster is asked.
+pub struct Agent {
+    pub keys: KeySource,
+    /// Read for each listing, since certificates are often renewed within hours.
+    pub certificates: Vec<PathBuf>,
+}
 
 /// A key that OpenSSH can use.
-pub struct Identity {
+struct Identity {
     key: SplitKey,
-    public: PublicKey,
-    blob: Vec<u8>,
+    public: Key,
     comment: String,
 }
 
 impl Agent {
-    /// This blocks while a cluster is asked.
-    pub fn identities(&self) -> Result<Vec<Identity>, Error> {
-        Ok(self.0.keys()?.into_iter().filter_map(Identity::new).collect())
+    /// Each key's fingerprint and comment. It fails unless every certificate is for one of them.
+    pub fn describe(&self) -> Result<Vec<String>> {
+        let identities = self.identities()?;
+        if identities.is_empty() {
+            return Err(Failure::usage(
+                "there is no key to serve: OpenSSH takes p256, p384 and p521, not secp256k1",
+            ));
+        }
+        self.certificates.iter().try_for_each(|path| certified(path, &identities).map(drop))?;
+        let describe = |own: &Identity| format!("{} {}", own.public.fingerprint(), own.comment);
+        Ok(identities.iter().map(describe).collect())
     }
 
-    /// This blocks. A refusal carries no reason, so that goes to standard error.
+    /// A refusal carries no reason, so that goes to standard error.
     pub fn answer(&self, request: &[u8]) -> Vec<u8> {
-        let answer = match request {
-            [REQUEST_IDENTITIES] => self.list(),
-            [SIGN_REQUEST, fields @ ..] => self.sign(fields),
-            // Every ssh tries an extension first, so these are not worth a line.
-            _ => return vec![FAILURE],
-        };
-        answer.unwrap_or_else(|reason| {
+        let answer = self.try_answer(request).unwrap_or_else(|reason| {
             note(format_args!("Refused a request: {reason}"));
-            vec![FAILURE]
-        })
+            Answer::Failure
+        });
+        answer.to_bytes()
     }
 
-    fn list(&self) -> Result<Vec<u8>, String> {
-        let identities = self.identities().map_err(|cause| cause.to_string())?;
-        let entries = identities.iter().flat_map(|own| [&own.blob, own.comment.as_bytes()]);
-        let entries = strings(&entries.collect::<Vec<_>>()).ok_or("there are too many keys")?;
-        Ok([&[IDENTITIES_ANSWER][..], &(identities.len() as u32).to_be_bytes(), &entries].concat())
+    fn try_answer(&self, request: &[u8]) -> Result<Answer> {
+        match Request::from_bytes(request).map_err(Failure::new)? {
+            Request::List => self.list(),
+            Request::Sign { blob, data, purpose } => {
+                // ssh-keygen names the certificate that it was given, even if only the key is listed.
+                let own = self.identities()?.into_iter().find(|own| own.public.is_in(&blob));
+                let own = own.ok_or_else(|| Failure::new("its key is not served"))?;
+                let payload = Payload::message(own.key.info().curve().hash(), &data);
+                let signature = own.key.sign(&[(payload, quorate::Path::default())])?.remove(0);
+                note(format_args!("Signed {purpose} with {}", own.public.fingerprint()));
+                Ok(Answer::Signature(own.public.into(), signature))
+            }
+            // Every ssh tries an extension first, so these are not worth a line.
+            Request::Other => Ok(Answer::Failure),
+        }
     }
 
-    fn sign(&self, fields: &[u8]) -> Result<Vec<u8>, String> {
-        let (blob, data) = sign_request(fields).ok_or("it is malformed")?;
-        let purpose = purpose(&data, &blob).ok_or("it is neither an SSH login nor an SSHSIG")?;
-        let identities = self.identities().map_err(|cause| cause.to_string())?;
-        let own = identities.iter().find(|own| own.blob == blob).ok_or("its key is not served")?;
-
-        let item = (Payload::message(own.key.info().curve().hash(), &data), Path::default());
-        let signature = own.key.sign(&[item]).map_err(|cause| cause.to_string())?.remove(0);
-        let signature = own.encode(&signature).ok_or("the signature cannot be encoded")?;
-        note(format_args!("Signed {purpose} with {}", own.public.fingerprint(HashAlg::Sha256)));
-        Ok([vec![SIGN_RESPONSE], signature].concat())
+    fn list(&self) -> Result<Answer> {
+        let identities = self.identities()?;
+        let keys = identities.iter().map(|own| (own.public.clone(), own.comment.clone()));
+        let certificates = self.certificates.iter().filter_map(|path| {
+            let found = certified(path, &identities);
+            found.inspect_err(|cause| note(format_args!("Left out a certificate: {cause}"))).ok()
+        });
+        Ok(Answer::List(keys.chain(certificates).collect()))
     }
-}
 
-/// The key and the data. The flags choose among hashes for RSA, and mean nothing here.
-pub fn sign_request(fields: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-    let fields = &mut Decoder::from_bytes(fields).ok()?;
-    let (blob, data, _flags) = (string(fields)?, string(fields)?, u32::decode(fields).ok()?);
-    fields.is_finished().then_some((blob, data))
+    fn identities(&self) -> Result<Vec<Identity>> {
+        Ok(self.keys.keys()?.into_iter().filter_map(Identity::new).collect())
+    }
 }
 
 impl Identity {
     /// There is none on secp256k1.
     fn new(key: SplitKey) -> Option<Self> {
-        let public = PublicKey::from_openssh(&key.info().public_key().to_openssh().ok()?).ok()?;
         let committee = key.info().committee();
         let comment = match &key {
             SplitKey::InCluster(_, key) => format!("quorate:{}", key.name()),
@@ -88,18 +91,18 @@ impl Identity {
                 format!("quorate:{}-of-{}", committee.quorum(), committee.parties())
             }
         };
-        Some(Self { blob: public.to_bytes().ok()?, key, public, comment })
+        Some(Self { public: Key::new(key.info().public_key())?, key, comment })
     }
+}
 
-    pub fn describe(&self) -> String {
-        format!("{} {}", self.public.fingerprint(HashAlg::Sha256), self.comment)
-    }
-
-    fn encode(&self, signature: &Signature) -> Option<Vec<u8>> {
-        let mut numbers = Vec::new();
-        for number in [signature.r(), signature.s()] {
-            Mpint::from_bytes(number).ok()?.encode(&mut numbers).ok()?;
+/// The certificate in a file, and its key's comment.
+fn certified(path: &Path, identities: &[Identity]) -> Result<(Key, String)> {
+    let certificate = certificate::read(path)?;
+    match identities.iter().find(|own| own.public.is_same_key(&certificate)) {
+        Some(own) => Ok((certificate, own.comment.clone())),
+        None => {
+            let key = certificate.fingerprint();
+            Err(Failure::in_file(path, format!("this is for the key {key}, which is not served")))
         }
-        strings(&[&strings(&[self.public.algorithm().as_str().as_bytes(), &numbers])?])
     }
 }

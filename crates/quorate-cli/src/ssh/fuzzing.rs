@@ -1,6 +1,7 @@
 //! Requests to the agent for a signature.
 
-use super::{agent::sign_request, purpose::purpose, strings};
+use quorate_payloads::ssh::{Purpose, Request};
+
 use crate::fuzzing::{Reader, Seeds, check_shown};
 
 pub const READERS: &[Reader] = &[
@@ -9,22 +10,25 @@ pub const READERS: &[Reader] = &[
     Reader { name: "SSH signed data", seeds: signed_data, read: |data| read_data(data, &key()) },
 ];
 
-fn read_request(fields: &[u8]) -> bool {
-    let Some((blob, data)) = sign_request(fields) else { return false };
-    assert_eq!(joined(&[&blob, &data]), fields[..fields.len() - 4]);
+fn read_request(message: &[u8]) -> bool {
+    let Ok(Request::Sign { blob, data, .. }) = Request::from_bytes(message) else { return false };
+    assert_eq!(joined(&[&blob, &data]), message[1..message.len() - 4]);
     read_data(&data, &blob)
 }
 
 fn read_data(data: &[u8], blob: &[u8]) -> bool {
-    let Some(purpose) = purpose(data, blob) else { return false };
-    check_shown(&purpose);
+    let Some(purpose) = Purpose::of(data, blob) else { return false };
+    check_shown(&purpose.to_string());
     // Neither DER nor a token starts in these ways.
     assert!(data.starts_with(b"SSHSIG") || data.starts_with(&[0; 3]));
     true
 }
 
 fn requests() -> Seeds {
-    signed_data().iter().map(|data| [joined(&[&key(), data]), vec![0; 4]].concat()).collect()
+    signed_data()
+        .iter()
+        .map(|data| [vec![13], joined(&[&key(), data]), vec![0; 4]].concat())
+        .collect()
 }
 
 /// Logins: plain, bound to a host, and with a certificate. Then messages.
@@ -53,5 +57,5 @@ fn key() -> Vec<u8> {
 }
 
 fn joined(parts: &[&[u8]]) -> Vec<u8> {
-    strings(parts).expect("they are short")
+    parts.iter().flat_map(|part| [&(part.len() as u32).to_be_bytes(), *part].concat()).collect()
 }

@@ -3,9 +3,14 @@ use std::path::PathBuf;
 use base64ct::{Base64, Encoding};
 use bitcoin::{Amount, EcdsaSighashType, consensus::encode::serialize_hex};
 use clap::ValueEnum;
+use quorate::KeyInfo;
+use quorate_payloads::bitcoin::{
+    Cosigner, Kind, Origin, Output, Plan, Refusal, Rules, Wallet, descriptor,
+};
+use serde_json::{Value, json};
 
 use crate::{
-    btc::{self, Kind, Origin, Plan, PsbtFile, Rules, Wallet},
+    btc::{self, PsbtFile},
     cluster::Remote,
     failure::{Failure, Result},
     input,
@@ -33,7 +38,7 @@ pub struct Descriptor {
     share: Option<PathBuf>,
     /// The kind of address
     #[arg(long, value_enum, default_value_t)]
-    script: Kind,
+    script: Script,
     /// The network: all but the first take a tpub
     #[arg(long, value_enum, default_value_t)]
     network: Network,
@@ -71,11 +76,25 @@ pub struct Sign {
     /// Allow a sighash type beside SIGHASH_ALL, where an input asks for it; may be repeated
     #[arg(long, value_enum, value_name = "TYPE")]
     allow_sighash: Vec<Sighash>,
+    /// A multisig cosigner's xpub, to recognise change where the PSBT lists none; may be repeated
+    #[arg(long = "cosigner", value_name = "XPUB")]
+    cosigners: Vec<Cosigner>,
     /// Write the result here, in place of standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
     key: OneKey,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Script {
+    /// Native segwit, P2WPKH
+    #[default]
+    Wpkh,
+    /// Segwit inside P2SH
+    ShWpkh,
+    /// Legacy, P2PKH
+    Pkh,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -109,11 +128,17 @@ impl Btc {
 impl Descriptor {
     fn run(self) -> Result<Report> {
         let wallet = match self.remote.open()? {
-            Some((cluster, name)) => Wallet::new(cluster.key(name)?.info())?,
-            None => Wallet::new(self.keyring.load(&self.share.unwrap_or_default())?.share().key())?,
+            Some((cluster, name)) => wallet(cluster.key(name)?.info())?,
+            None => wallet(self.keyring.load(&self.share.unwrap_or_default())?.share().key())?,
         };
         let (network, origin) = (self.network.into(), self.origin.as_ref());
-        let branch = |branch| btc::descriptor(&wallet, self.script, network, origin, branch);
+        let kind = match self.script {
+            Script::Wpkh => Kind::Wpkh,
+            Script::ShWpkh => Kind::ShWpkh,
+            Script::Pkh => Kind::Pkh,
+        };
+        let branch =
+            |branch| descriptor(&wallet, kind, network, origin, branch).map_err(Failure::usage);
         let (receive, change) = (branch(0)?, branch(1)?);
         let text = format!("{receive}\n{change}");
         Ok(Report::default().with("receive", receive).with("change", change).shown_as(text))
@@ -129,25 +154,26 @@ impl Sign {
         let target = target.transpose()?;
         let file = PsbtFile::read(&self.file)?;
         let key = self.key.open()?;
-        let plan = Plan::new(&file.psbt, &Wallet::new(key.info())?, &self.rules());
-        let mut plan = plan.map_err(|cause| Failure::in_file(&self.file, cause))?;
+        let wallet = Wallet { cosigners: self.cosigners.clone(), ..wallet(key.info())? };
+        let plan = Plan::new(&file.psbt, &wallet, &self.rules());
+        let mut plan = plan.map_err(|cause| Failure::in_file(&self.file, self.explain(cause)))?;
 
         let (summary, report) =
-            (plan.summary(self.network.into()), plan.report(self.network.into()));
+            (plan.summary(self.network.into()), report(&plan, self.network.into()));
         if self.dry_run {
-            return Ok(report.with("inputs_to_sign", plan.to_sign).shown_as(summary));
+            return Ok(report.with("inputs_to_sign", plan.inputs_to_sign()).shown_as(summary));
         }
         note(summary);
-        let runs = progress::during("Signing", |_| plan.sign(&key))?;
+        let runs = progress::during("Signing", |_| btc::sign(&key, &mut plan))?;
 
-        let (psbt, transaction) = (file.with(plan.new_fields()), plan.transaction());
+        let (psbt, transaction) = (plan.signed_psbt().to_bytes(), plan.transaction());
         let (base64, hex) = (Base64::encode_string(&psbt), transaction.as_ref().map(serialize_hex));
         let (text, result) = match hex.clone().filter(|_| self.finalize) {
             Some(hex) => (hex.clone(), (hex + "\n").into()),
             None => (base64.clone(), file.in_same_form(psbt)),
         };
         let report = report
-            .with("signed_inputs", plan.to_sign)
+            .with("signed_inputs", plan.inputs_to_sign())
             .with("runs", runs)
             .with("psbt", base64)
             .with("transaction", hex)
@@ -155,6 +181,22 @@ impl Sign {
         match target {
             Some(target) => target.write(&result).map(|()| report.shown_as("")),
             None => Ok(report.shown_as(text).piped_as(result)),
+        }
+    }
+
+    /// Names the option that has a say.
+    fn explain(&self, refusal: Refusal) -> String {
+        match refusal {
+            Refusal::Invalid(cause) => cause,
+            Refusal::Sighash(..) => format!("{refusal}: see --allow-sighash"),
+            Refusal::Incomplete(open) => format!("--finalize needs every input signed, and {open}"),
+            Refusal::UnverifiedFee(_) => {
+                format!("{refusal}: have the wallet add that, or pass --trust-amounts")
+            }
+            Refusal::FeeTooHigh(fee) => {
+                let (fee, most) = (fee.to_sat(), self.max_fee);
+                format!("the fee of {fee} sat is above --max-fee, which is {most} sat")
+            }
         }
     }
 
@@ -173,6 +215,27 @@ impl Sign {
             must_complete: self.finalize,
         }
     }
+}
+
+fn wallet(key: &KeyInfo) -> Result<Wallet> {
+    Wallet::new(key.extended_public_key()).map_err(Failure::usage)
+}
+
+fn report(plan: &Plan, network: bitcoin::Network) -> Report {
+    let output = |output: Output| {
+        json!({
+            "address": output.address(network),
+            "script": output.coin.script_pubkey.to_hex_string(),
+            "sat": output.coin.value.to_sat(),
+            "our_path": output.own_path.map(ToString::to_string),
+        })
+    };
+    Report::default()
+        .with("outputs", plan.outputs().map(output).collect::<Value>())
+        .with("fee_sat", plan.fee().to_sat())
+        .with("lock_time", plan.lock_time())
+        .with("unverified_inputs", plan.unverified_inputs())
+        .with("remarks", plan.remarks())
 }
 
 impl From<Network> for bitcoin::Network {

@@ -22,6 +22,9 @@ pub struct SshAgent {
     /// Where to listen [default: in a new temporary directory]
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
+    /// List this certificate beside its key, and follow the file when it is renewed; may be repeated
+    #[arg(long = "certificate", value_name = "FILE")]
+    certificates: Vec<PathBuf>,
     #[command(flatten)]
     keys: ManyKeys,
     #[arg(from_global)]
@@ -30,13 +33,8 @@ pub struct SshAgent {
 
 impl SshAgent {
     pub fn run(self) -> Result<Report> {
-        let agent = Arc::new(Agent(self.keys.open()?));
-        let keys: Vec<_> = agent.identities()?.iter().map(|own| own.describe()).collect();
-        if keys.is_empty() {
-            return Err(Failure::usage(
-                "there is no key to serve: OpenSSH takes p256, p384 and p521, not secp256k1",
-            ));
-        }
+        let agent = Arc::new(Agent { keys: self.keys.open()?, certificates: self.certificates });
+        let keys = agent.describe()?;
         // It ends before the agent does: a cluster's own runtime cannot be dropped within another.
         let runtime = cluster::runtime()?;
         runtime.block_on(async {

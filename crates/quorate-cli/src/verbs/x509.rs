@@ -1,9 +1,11 @@
-use std::path::{Path, PathBuf};
-
-use x509_cert::{
-    der::pem::{self, LineEnding},
-    name::Name,
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+    time::SystemTime,
 };
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use quorate_payloads::x509::{self, AltName, Draft, Field, Issuer, Name, Refusal, Role, Usage};
 
 use crate::{
     failure::{Failure, Result},
@@ -11,7 +13,7 @@ use crate::{
     output::{Access, Target},
     report::{Report, note},
     split_key::OneKey,
-    x509::{self, AltName, Draft, Issuer, Role, Signer, Usage},
+    x509::{Signer, read_issuer, read_request, to_pem},
 };
 
 const LEAF_DAYS: u16 = 90;
@@ -66,7 +68,7 @@ pub struct Ca {
 pub struct Issue {
     /// The request, in PEM or DER; - is standard input
     request: PathBuf,
-    /// The split key's own certificate, in PEM or DER
+    /// The split key's own certificate, in PEM or DER; add those above it to have their limits checked
     #[arg(long, value_name = "FILE")]
     issuer: PathBuf,
     /// A name in place of the request's, as "CN=a,O=b" or "/O=b/CN=a"
@@ -75,8 +77,8 @@ pub struct Issue {
     /// An alternative name, in place of all the request's; may be repeated
     #[arg(long = "san", value_name = "NAME", conflicts_with = "intermediate")]
     names: Vec<AltName>,
-    /// What it is for; may be repeated [default: server, or anything for an authority]
-    #[arg(long = "usage", value_name = "USE", value_enum)]
+    /// What it is for; may be repeated [default: server, or for an authority the issuer's]
+    #[arg(long = "usage", value_name = "USE", value_parser = usages())]
     usages: Vec<Usage>,
     /// How long it is valid [default: 90, or 1825 for an authority, within the issuer's life]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
@@ -122,7 +124,9 @@ impl Request {
         let report = Report::default()
             .with("subject", x509::show_name(&self.subject))
             .with("names", self.names.iter().map(AltName::to_string).collect::<Vec<_>>());
-        let der = x509::make_request(&self.common.signer()?, self.subject, &self.names)?;
+        let signer = self.common.signer()?;
+        let request = x509::new_request(&signer.public, self.subject, &self.names);
+        let der = signer.sign(request.map_err(Failure::new)?)?;
         self.common.deliver(target, report, "CERTIFICATE REQUEST", der)
     }
 }
@@ -131,14 +135,8 @@ impl Ca {
     fn run(self) -> Result<Report> {
         let target = self.common.target(&[])?.map(Target::only_new).transpose()?;
         let signer = self.common.signer()?;
-        let draft = Draft {
-            subject: self.subject,
-            key: signer.public.clone(),
-            names: Vec::new(),
-            role: Role::Authority(self.path_len),
-            usages: Vec::new(),
-            validity: x509::validity(self.days)?,
-        };
+        let validity = x509::validity(SystemTime::now(), self.days).map_err(Failure::new)?;
+        let draft = Draft::root(&signer.public, self.subject, self.path_len, validity);
         self.common.certify(target, &draft, &signer, None)
     }
 }
@@ -146,14 +144,15 @@ impl Ca {
 impl Issue {
     fn run(self) -> Result<Report> {
         let target = self.common.target(&[&self.request, &self.issuer])?;
-        let request = x509::Request::read(&self.request)?;
+        let request = read_request(&self.request)?;
         let signer = self.common.signer()?;
-        let issuer = Issuer::read(&self.issuer, &signer)?;
-        let draft = self.draft(&request, &issuer)?;
-        issuer.check(&draft).map_err(Failure::new)?;
+        let issuer = read_issuer(&self.issuer, &signer.public)?;
+        let mut draft = self.draft(&request, &issuer)?;
+        self.list_emails(&mut draft)?;
+        issuer.check(&draft).map_err(explain)?;
         if let Some(host) = draft.unlisted_host().filter(|_| !draft.names.is_empty()) {
             let cause = format!("with no DNS name, clients would accept it for its CN, {host:?}");
-            if self.subject.is_none() && !self.names.is_empty() {
+            if self.replaces_only_names() {
                 return Err(Failure::new(format!(
                     "{cause}: add a DNS name with --san, or choose another --subject or --usage"
                 )));
@@ -164,34 +163,30 @@ impl Issue {
         if let ignored @ [_, ..] = request.ignored(self.intermediate).as_slice() {
             note(format_args!("Not copied from the request: {}.", ignored.join(", ")));
         }
-        if draft.names.is_empty() && !self.intermediate && draft.usages.contains(&Usage::Server) {
-            note("warning: most TLS clients refuse a server without alternative names: see --san");
-        }
-        if issuer.constrains_names() {
-            note("warning: the issuer has name constraints, which are not checked here");
-        }
+        warn_about(&draft);
         if self.dry_run {
-            return Ok(draft.report(Some(&issuer)));
+            return Ok(report(&draft, Some(&issuer)));
         }
         self.common.certify(target, &draft, &signer, Some(&issuer))
     }
 
     fn draft(&self, request: &x509::Request, issuer: &Issuer) -> Result<Draft> {
-        let unfit = |cause: String, option: &str| {
-            Failure::in_file(&self.request, format!("{cause}; {option} would replace that"))
-        };
         let subject = self.subject.clone().map_or_else(|| request.subject(), Ok);
-        let subject = subject.map_err(|cause| unfit(cause, "--subject"))?;
+        let subject = subject.map_err(|cause| self.unfit(cause, "--subject"))?;
         let names = match self.names.is_empty() && !self.intermediate {
-            true => request.names().map_err(|cause| unfit(cause, "--san"))?,
+            true => request.names().map_err(|cause| self.unfit(cause, "--san"))?,
             false => self.names.clone(),
         };
         if subject.is_empty() && names.is_empty() {
-            return Err(unfit("its subject is empty".into(), "--subject"));
+            return Err(self.unfit("its subject is empty", "--subject"));
         }
 
+        // The issuer's usages are handed down, so that they show in the intermediate's own file.
         let (role, usual_days, mut usages) = match self.intermediate {
-            true => (Role::Authority(self.path_len.or(Some(0))), INTERMEDIATE_DAYS, Vec::new()),
+            true => {
+                let role = Role::Authority(self.path_len.or(Some(0)));
+                (role, INTERMEDIATE_DAYS, issuer.usages().unwrap_or_default())
+            }
             false => (Role::Leaf, LEAF_DAYS, vec![Usage::Server]),
         };
         if !self.usages.is_empty() {
@@ -199,7 +194,8 @@ impl Issue {
             usages.sort();
             usages.dedup();
         }
-        let wanted = x509::validity(self.days.unwrap_or(usual_days))?;
+        let wanted = x509::validity(SystemTime::now(), self.days.unwrap_or(usual_days));
+        let wanted = wanted.map_err(Failure::new)?;
         let validity = issuer.clip(wanted);
         if self.days.is_some() && validity.not_after != wanted.not_after {
             return Err(Failure::new(format!(
@@ -208,6 +204,32 @@ impl Issue {
             )));
         }
         Ok(Draft { subject, key: request.key.clone(), names, role, usages, validity })
+    }
+
+    /// Puts the subject's addresses among the alternative names of a certificate for email.
+    fn list_emails(&self, draft: &mut Draft) -> Result<()> {
+        if !draft.is_for(Usage::Email) {
+            return Ok(());
+        }
+        let unlisted = draft.unlisted_emails().map_err(|cause| {
+            Failure::new(format!("the subject's address {cause}: choose another --subject"))
+        })?;
+        if let Some(address) = unlisted.first().filter(|_| self.replaces_only_names()) {
+            return Err(
+                self.unfit(format!("its subject has {address}, and --san does not"), "--subject")
+            );
+        }
+        draft.names.extend(unlisted);
+        Ok(())
+    }
+
+    /// Then the request's subject must not bring in a name that the user left out.
+    fn replaces_only_names(&self) -> bool {
+        self.subject.is_none() && !self.names.is_empty()
+    }
+
+    fn unfit(&self, cause: impl Display, option: &str) -> Failure {
+        Failure::in_file(&self.request, format!("{cause}; {option} would replace that"))
     }
 }
 
@@ -229,8 +251,13 @@ impl Common {
         signer: &Signer,
         issuer: Option<&Issuer>,
     ) -> Result<Report> {
-        let (serial, der) = draft.sign(signer, issuer)?;
-        self.deliver(target, draft.report(issuer).with("serial", serial), "CERTIFICATE", der)
+        let mut serial = [0; 16];
+        getrandom::fill(&mut serial).map_err(Failure::new)?;
+        // Positive, and always of this length.
+        serial[0] = (serial[0] & 0x3f) | 0x40;
+        let unsigned = draft.unsigned(&serial, &signer.public, issuer).map_err(Failure::new)?;
+        let report = report(draft, issuer).with("serial", hex::encode_upper(serial));
+        self.deliver(target, report, "CERTIFICATE", signer.sign(unsigned)?)
     }
 
     fn deliver(
@@ -240,7 +267,7 @@ impl Common {
         label: &str,
         der: Vec<u8>,
     ) -> Result<Report> {
-        let text = pem::encode_string(label, LineEnding::LF, &der).map_err(Failure::new)?;
+        let text = to_pem(label, &der);
         let result = if self.der { der } else { text.clone().into() };
         target.as_ref().map_or(Ok(()), |target| target.write(&result))?;
         report.note();
@@ -251,4 +278,54 @@ impl Common {
             report.shown_as(text).piped_as(result)
         })
     }
+}
+
+fn usages() -> impl TypedValueParser<Value = Usage> {
+    let help = |usage| match usage {
+        Usage::Server => "A TLS server",
+        Usage::Client => "A TLS client",
+        Usage::CodeSigning => "Signing programs",
+        Usage::Email => "S/MIME",
+    };
+    let values = Usage::ALL.map(|usage| PossibleValue::new(usage.name()).help(help(usage)));
+    PossibleValuesParser::new(values)
+        .try_map(|name| Usage::ALL.into_iter().find(|usage| usage.name() == name).ok_or(name))
+}
+
+fn explain(Refusal { field, cause }: Refusal) -> Failure {
+    let option = match field {
+        Field::Subject => "--subject",
+        Field::Names => "--san",
+        Field::Usages => "--usage",
+        Field::Role => "--path-len",
+    };
+    Failure::new(format!("{cause}: see {option}"))
+}
+
+fn warn_about(draft: &Draft) {
+    if draft.is_for(Usage::Server) && draft.names.is_empty() {
+        note("warning: most TLS clients refuse a server without alternative names: see --san");
+    }
+    if draft.is_for(Usage::Email) && !draft.names.iter().any(|it| matches!(it, AltName::Email(_))) {
+        note("warning: mail programs refuse a certificate without an email address: see --san");
+    }
+    if draft.has_pss_key() {
+        note("warning: the key is marked for RSA-PSS alone, and Go's TLS cannot use such a key");
+    }
+}
+
+fn report(draft: &Draft, issuer: Option<&Issuer>) -> Report {
+    let path_len = match draft.role {
+        Role::Authority(path_len) => path_len,
+        Role::Leaf => None,
+    };
+    Report::default()
+        .with("subject", x509::show_name(&draft.subject))
+        .with("names", draft.names.iter().map(AltName::to_string).collect::<Vec<_>>())
+        .with("issuer", x509::show_name(issuer.map_or(&draft.subject, Issuer::name)))
+        .with("authority", draft.role != Role::Leaf)
+        .with("path_len", path_len)
+        .with("usages", draft.usages.iter().map(|usage| usage.name()).collect::<Vec<_>>())
+        .with("not_before", draft.validity.not_before.to_string())
+        .with("not_after", draft.validity.not_after.to_string())
 }

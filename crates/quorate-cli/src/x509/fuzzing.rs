@@ -1,39 +1,34 @@
 //! Names that a user types, and other people's signing requests.
 
-use ring::signature::Ed25519KeyPair;
-use x509_cert::{
-    AlgorithmIdentifier,
-    der::{AnyRef, Decode, Encode, asn1::BitString, oid::db::rfc8410::ID_ED_25519},
-    name::Name,
+use quorate_payloads::{
+    Error,
+    x509::{AltName, Request, parse_subject, show_name},
 };
 
-use super::{
-    AltName, Request, der_in, parse_subject, sequence, show_name,
-    subject::{hosts_in, is_same_name},
-};
+use super::file::der_in;
 use crate::fuzzing::{Reader, Seeds, check_shown, encodings, texts};
 
 pub const READERS: &[Reader] = &[
     Reader { name: "X.509 subject", seeds: subjects, read: read_subject },
     Reader { name: "X.509 alternative name", seeds: alt_names, read: read_alt_name },
-    Reader { name: "PEM blocks", seeds: files, read: |bytes| der_in(bytes, LABELS).is_some() },
-    Reader { name: "X.509 request", seeds: requests, read: read_request },
-    Reader { name: "X.509 request, signed again", seeds: bodies, read: read_body },
+    Reader { name: "PEM blocks", seeds: files, read: |bytes| der_in(bytes, LABELS).is_ok() },
+    Reader {
+        name: "X.509 request",
+        seeds: requests,
+        read: |der| check_request(Request::from_der(der)),
+    },
+    Reader {
+        name: "X.509 request, unsigned",
+        seeds: bodies,
+        read: |body| check_request(Request::from_unsigned_body(body)),
+    },
 ];
 
 const LABELS: &[&str] = &["CERTIFICATE REQUEST"];
 
-/// The seed of the key in the first of [`REQUESTS`].
-const ED25519_SEED: [u8; 32] = [7; 32];
-
 fn read_subject(bytes: &[u8]) -> bool {
-    parse_subject(&String::from_utf8_lossy(bytes)).inspect(check_name).is_ok()
-}
-
-fn check_name(name: &Name) {
-    check_shown(&show_name(name));
-    assert!(is_same_name(name, name));
-    hosts_in(name).for_each(|host| check_shown(host.trim()));
+    let name = parse_subject(&String::from_utf8_lossy(bytes));
+    name.inspect(|name| check_shown(&show_name(name))).is_ok()
 }
 
 fn read_alt_name(bytes: &[u8]) -> bool {
@@ -44,31 +39,20 @@ fn check_alt_name(name: &AltName) {
     let shown = name.to_string();
     assert!(shown.bytes().all(|byte| byte.is_ascii_graphic()), "{shown:?}");
     assert!(shown.parse::<AltName>().as_ref() == Ok(name), "{shown} is read as another name");
-    let extension = AltName::extension(std::slice::from_ref(name)).expect("a name is encoded");
-    assert!(AltName::from_request(&extension.0[0]).as_ref() == Ok(name), "{shown} is altered");
 }
 
-fn read_request(der: &[u8]) -> bool {
-    let Ok(request) = Request::parse(der) else { return false };
+fn check_request(request: Result<Request, Error>) -> bool {
+    let Ok(request) = request else { return false };
     match request.subject() {
-        Ok(name) => check_name(&name),
-        Err(cause) => check_shown(&cause),
+        Ok(name) => check_shown(&show_name(&name)),
+        Err(cause) => check_shown(&cause.to_string()),
     }
     match request.names() {
         Ok(names) => names.iter().for_each(check_alt_name),
-        Err(cause) => check_shown(&cause),
+        Err(cause) => check_shown(&cause.to_string()),
     }
     check_shown(&request.ignored(true).concat());
     true
-}
-
-/// Signs the body of a request, so that mutations get past the signature.
-fn read_body(body: &[u8]) -> bool {
-    let key = Ed25519KeyPair::from_seed_unchecked(&ED25519_SEED).expect("any seed will do");
-    let algorithm = AlgorithmIdentifier { oid: ID_ED_25519, parameters: None };
-    let signed = BitString::from_bytes(key.sign(body).as_ref())
-        .and_then(|signature| sequence(&[body.to_vec(), algorithm.to_der()?, signature.to_der()?]));
-    read_request(&signed.expect("a request is encoded"))
 }
 
 fn subjects() -> Seeds {
@@ -92,10 +76,10 @@ fn requests() -> Seeds {
     der_in(REQUESTS.as_bytes(), LABELS).expect("they are PEM")
 }
 
+/// The first request has a header of four bytes, and its body one of three.
 fn bodies() -> Seeds {
     let request = requests().remove(0);
-    let parts = Vec::<AnyRef>::from_der(&request).expect("it is a sequence");
-    vec![parts[0].to_der().expect("it is DER")]
+    vec![request[4..7 + usize::from(request[6])].to_vec()]
 }
 
 /// By OpenSSL: for Ed25519 with each kind of alternative name, for P-256, and for RSA.

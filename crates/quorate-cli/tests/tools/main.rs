@@ -3,7 +3,10 @@
 
 #![cfg(unix)]
 
+mod electrum;
 mod eth;
+#[path = "../cli/x509/go.rs"]
+mod go;
 mod how_to;
 mod importing;
 mod pages;
@@ -14,3 +17,6 @@ mod processes;
 #[path = "../cli/sandbox.rs"]
 mod sandbox;
 mod ssh;
+#[allow(dead_code, reason = "shared with the other test binary")]
+#[path = "../cli/btc/wallet.rs"]
+mod wallet;

@@ -1,10 +1,6 @@
 //! The how-to pages for Bitcoin, X.509 and SSH.
 
-#[allow(dead_code, reason = "shared with the other test binary")]
-#[path = "../cli/btc/wallet.rs"]
-mod wallet;
-
-use crate::{how_to::follow, sandbox::Sandbox};
+use crate::{go, how_to::follow, sandbox::Sandbox, wallet};
 
 #[test]
 fn the_bitcoin_page_ends_in_a_valid_transaction() {
@@ -17,12 +13,16 @@ fn the_bitcoin_page_ends_in_a_valid_transaction() {
 
 #[test]
 fn the_x509_page_ends_in_a_valid_chain() {
-    let printed = follow(&Sandbox::new(), "x509.md");
-    assert_eq!(printed.matches("www.pem: OK").count(), 2, "{printed}");
+    let sandbox = Sandbox::new();
+    let printed = follow(&sandbox, "x509.md");
+    go::verify(&sandbox, "www.pem root.pem");
+    go::verify(&sandbox, "www2.pem issuing.pem root.pem");
+    assert!(printed.contains("www.pem: OK") && printed.contains("www2.pem: OK"), "{printed}");
 }
 
 #[test]
 fn the_ssh_page_ends_in_a_verified_commit() {
     let printed = follow(&Sandbox::new(), "ssh.md");
     assert!(printed.contains(r#"Good "git" signature for me@example.com"#), "{printed}");
+    assert!(printed.contains("signature for me@example.com with ECDSA-CERT key"), "{printed}");
 }

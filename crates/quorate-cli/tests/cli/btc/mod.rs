@@ -1,6 +1,9 @@
 //! Descriptors, and PSBTs whose signatures Bitcoin Core's script code judges.
 
+mod multisig;
+mod origins;
 mod refusals;
+mod version2;
 mod wallet;
 
 use bitcoin::{
@@ -145,7 +148,7 @@ fn a_psbt_comes_back_in_its_own_form_with_every_field() {
         outcome.ok();
         let mut signed = parse(sandbox.read("out"));
         let taken = signed.inputs.iter_mut().map(|map| std::mem::take(&mut map.partial_sigs).len());
-        assert_eq!(taken.collect::<Vec<_>>(), [1, 0, 0, 1, 0]);
+        assert_eq!(taken.collect::<Vec<_>>(), [1, 0, 0, 1, 1]);
         assert_eq!(signed, psbt);
     }
 }

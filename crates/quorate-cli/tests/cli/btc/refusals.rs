@@ -2,14 +2,22 @@
 
 use bitcoin::{
     Amount, Psbt, ScriptBuf, TxOut,
-    bip32::KeySource,
-    psbt::{PsbtSighashType, raw},
+    bip32::ChildNumber,
+    psbt::{Input, PsbtSighashType, raw},
+};
+use quorate::{Curve, Signature};
+use quorate_payloads::bitcoin as payloads;
+
+use super::{
+    SIGN,
+    wallet::{KINDS, script},
+    with_wallet,
 };
 
-use super::{SIGN, wallet::KINDS, with_wallet};
-
-fn origin(psbt: &mut Psbt) -> &mut KeySource {
-    psbt.inputs[0].bip32_derivation.values_mut().next().unwrap()
+fn make_taproot(psbt: &mut Psbt, input: usize) {
+    let key = *psbt.inputs[input].bip32_derivation.keys().next().unwrap();
+    let coin = TxOut { value: Amount::from_sat(100_000), script_pubkey: script("tr", key) };
+    psbt.inputs[input] = Input { witness_utxo: Some(coin), ..Input::default() };
 }
 
 fn coin(psbt: &mut Psbt) -> &mut TxOut {
@@ -46,26 +54,20 @@ fn a_psbt_that_lacks_or_contradicts_something_is_refused() {
         }),
         ("redeem script does not match", |p| p.inputs[1].redeem_script = Some(ScriptBuf::new())),
         ("witness script does not match", |p| p.inputs[0].witness_script = Some(ScriptBuf::new())),
-        ("pays another", |p| p.inputs[0].bip32_derivation = p.inputs[1].bip32_derivation.clone()),
-        ("pays another", |p| p.inputs[1].bip32_derivation = p.inputs[2].bip32_derivation.clone()),
-        ("pays another", |p| p.inputs[2].bip32_derivation = p.inputs[0].bip32_derivation.clone()),
-        ("m/0/9 is another key", |p| origin(p).1 = "m/0/9".parse().unwrap()),
-        ("hardened", |p| origin(p).1 = "m/84h/0".parse().unwrap()),
         ("SIGHASH_NONE", |p| ask(p, 2)),
         ("no output has its number", |p| ask(p, 3)),
         ("not a standard one", |p| ask(p, 0x41)),
-        ("can sign no input", |p| p.inputs.iter_mut().for_each(|map| map.bip32_derivation.clear())),
-        ("--finalize needs every input", |p| p.inputs[0].bip32_derivation.clear()),
+        ("can sign no input", |p| (0..3).for_each(|input| make_taproot(p, input))),
+        ("--finalize needs every input", |p| make_taproot(p, 0)),
         ("1001 sat is above --max-fee", |p| p.unsigned_tx.output[0].value -= Amount::ONE_SAT),
         ("100000 bytes", |p| p.unsigned_tx.output[0].script_pubkey = vec![0; 100_000].into()),
-        ("8 steps below", |p| origin(p).1 = "m/1/2/3/4/5/6/7/8/9".parse().unwrap()),
-        ("8 steps below", |p| {
-            let deep = (origin(p).0, vec![0.into(); 255].into());
-            p.outputs[1].bip32_derivation.values_mut().for_each(|own| own.clone_from(&deep));
-        }),
-        ("5000 keys", |p| {
-            p.unsigned_tx.output.resize(5000, TxOut { value: Amount::ZERO, ..TxOut::NULL });
-            p.outputs.resize(5000, p.outputs[1].clone());
+        ("20000 keys", |p| {
+            p.unsigned_tx.output.resize(600, TxOut { value: Amount::ZERO, ..TxOut::NULL });
+            p.outputs.resize(600, p.outputs[1].clone());
+            for (start, map) in (0..).step_by(8).zip(&mut p.outputs) {
+                let steps = (start..start + 8).map(ChildNumber::from);
+                map.bip32_derivation.values_mut().for_each(|own| own.1 = steps.clone().collect());
+            }
         }),
         ("100000 fields", |p| {
             let key = |n: u32| raw::Key { type_value: 0xf0, key: n.to_be_bytes().into() };
@@ -101,4 +103,22 @@ fn a_psbt_that_lacks_or_contradicts_something_is_refused() {
     sandbox.refuses(&format!("{SIGN} in.psbt --out key/3.share"), 1, "looks like a share");
     sandbox.keygen("nist", 2, 3, "p256");
     sandbox.refuses("btc descriptor --share nist/1.share", 2, "only a secp256k1 key");
+}
+
+#[test]
+fn a_new_signature_is_checked_before_it_is_added() {
+    let (_sandbox, watching) = with_wallet();
+    let psbt = payloads::Psbt::from_bytes(&watching.psbt(&["wpkh"]).serialize()).unwrap();
+    let wallet = payloads::Wallet { xpub: watching.xpub, cosigners: Vec::new() };
+    let rules = payloads::Rules {
+        sighashes: Vec::new(),
+        trusts_amounts: false,
+        max_fee: Amount::ONE_BTC,
+        must_complete: true,
+    };
+    let mut plan = payloads::Plan::new(&psbt, &wallet, &rules).unwrap();
+    let wrong = Signature::from_der(Curve::Secp256k1, &[0x30, 6, 2, 1, 1, 2, 1, 1]).unwrap();
+    for signatures in [&[][..], &[wrong]] {
+        assert!(plan.add_signatures(signatures).is_err() && plan.transaction().is_none());
+    }
 }

@@ -16,7 +16,7 @@ pub const PAYEE: &str = "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4";
 pub const KINDS: [&str; 3] = ["wpkh", "sh-wpkh", "pkh"];
 
 pub struct Wallet {
-    xpub: Xpub,
+    pub xpub: Xpub,
     origin: KeySource,
 }
 
@@ -34,24 +34,33 @@ impl Wallet {
         (key, (self.origin.0, self.origin.1.extend(path)))
     }
 
-    /// Spends a coin of 100,000 sat for each of `kinds`, with 30,000 as change and 1,000 as the fee.
+    /// Spends a coin of each of `kinds`, at `m/0/0` and on.
     pub fn psbt(&self, kinds: &[&str]) -> Psbt {
+        let paths: Vec<_> = (0..kinds.len()).map(|index| format!("m/0/{index}")).collect();
+        let coins = kinds.iter().zip(&paths);
+        let coins = coins.map(|(kind, path)| (script(kind, self.child(path).0), path.as_str()));
+        self.spending(&coins.collect::<Vec<_>>())
+    }
+
+    /// Spends 100,000 sat from each script, whose origin is the path beside it. The change is 30,000,
+    /// and the fee 1,000.
+    pub fn spending(&self, coins: &[(ScriptBuf, &str)]) -> Psbt {
         let (change, change_origin) = self.child("m/1/0");
         let payee = PAYEE.parse::<bitcoin::Address<_>>().unwrap().assume_checked().script_pubkey();
-        let paid = kinds.len() as u64 * 100_000 - 31_000;
+        let paid = coins.len() as u64 * 100_000 - 31_000;
         let outputs = vec![pay(paid, payee), pay(30_000, script("wpkh", change))];
         let mut psbt = Psbt::from_unsigned_tx(transaction(Vec::new(), outputs)).unwrap();
         psbt.outputs[1].bip32_derivation.insert(change, change_origin);
-        for (index, &kind) in kinds.iter().enumerate() {
-            let (key, origin) = self.child(&format!("m/0/{index}"));
-            let coin = pay(100_000, script(kind, key));
-            let previous = transaction(vec![TxIn::default()], vec![TxOut::NULL, coin.clone()]);
+        for (index, (locked, path)) in (0..).zip(coins) {
+            let ((key, origin), coin) = (self.child(path), pay(100_000, locked.clone()));
+            let outputs = vec![pay(index, ScriptBuf::new()), coin.clone()];
+            let previous = transaction(vec![TxIn::default()], outputs);
             let previous_output = OutPoint::new(previous.compute_txid(), 1);
             psbt.unsigned_tx.input.push(TxIn { previous_output, ..TxIn::default() });
             psbt.inputs.push(psbt::Input {
                 non_witness_utxo: Some(previous),
-                witness_utxo: (!kind.starts_with("pkh")).then_some(coin),
-                redeem_script: (kind == "sh-wpkh").then(|| script("wpkh", key)),
+                witness_utxo: (!locked.is_p2pkh()).then_some(coin),
+                redeem_script: Some(script("wpkh", key)).filter(|it| it.to_p2sh() == *locked),
                 bip32_derivation: [(key, origin)].into(),
                 ..Default::default()
             });

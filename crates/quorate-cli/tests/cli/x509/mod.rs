@@ -1,6 +1,11 @@
-//! Requests and certificates, judged by OpenSSL.
+//! Requests and certificates, judged by OpenSSL and Go.
 
+mod go;
 mod refusals;
+mod requests;
+mod usable;
+
+use serde_json::Value;
 
 use crate::{
     cluster::processes::{Process, keygen},
@@ -18,6 +23,7 @@ fn with_authority() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.keygen("ca", 2, 3, "p256");
     sandbox.ok(&format!("x509 ca {CA} --subject CN=Root --days 30 --path-len 1 --out ca.pem"));
+    go::verify(&sandbox, "ca.pem");
     sandbox
 }
 
@@ -33,8 +39,19 @@ fn request_as(sandbox: &Sandbox, mask: u32, subject: &str) {
     request(sandbox, &format!("{P256} -config req.cnf"));
 }
 
-fn verify(sandbox: &Sandbox, options: &str) {
-    sandbox.openssl(&format!("verify -x509_strict -check_ss_sig -CAfile ca.pem {options}"));
+/// Has both judges verify the files in `chain`, below `ca.pem`. Returns what Go reads in the first.
+#[track_caller]
+fn verify(sandbox: &Sandbox, options: &str, chain: &str) -> Value {
+    let first = chain.split(' ').next().unwrap();
+    sandbox.openssl(&format!("verify -x509_strict -check_ss_sig -CAfile ca.pem {options} {first}"));
+    go::verify(sandbox, &format!("{chain} ca.pem"))
+}
+
+/// Issues `leaf.pem` for `leaf.csr`, and verifies it.
+#[track_caller]
+fn issue(sandbox: &Sandbox, options: &str) -> Value {
+    sandbox.ok(&format!("{ISSUE} leaf.csr --out leaf.pem {options}"));
+    verify(sandbox, "", "leaf.pem")
 }
 
 fn builds_a_chain(sandbox: &Sandbox, root: &str, middle: &str) {
@@ -50,7 +67,7 @@ fn builds_a_chain(sandbox: &Sandbox, root: &str, middle: &str) {
     request(sandbox, &format!("{P256} -subj /CN=www -addext subjectAltName=DNS:*.a.test,IP:::1"));
     sandbox.ok(&format!("x509 issue {middle} --issuer mid.pem leaf.csr --out leaf.pem"));
     let server = "-purpose sslserver -verify_hostname www.a.test -verify_ip ::1";
-    verify(sandbox, &format!("-untrusted mid.pem {server} leaf.pem"));
+    verify(sandbox, &format!("-untrusted mid.pem {server}"), "leaf.pem mid.pem");
 
     let root = sandbox.openssl("asn1parse -in ca.pem");
     assert!(root.contains("UTCTIME") && root.contains("GENERALIZEDTIME"), "{root}");
@@ -83,6 +100,11 @@ fn each_kind_of_request_is_issued_unless_it_was_altered() {
     for key in [
         "rsa:2048",
         "rsa:2048 -sha512",
+        // OpenSSL 3.0 fills the key with salt: 350 bytes here.
+        "rsa:3072 -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:max",
+        "rsa:2048 -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest -sha384",
+        "rsa:2048 -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:20 -sha512",
+        "rsa-pss -pkeyopt rsa_keygen_bits:2048",
         "ed25519",
         "ec -pkeyopt ec_paramgen_curve:P-256 -sha512",
         "ec -pkeyopt ec_paramgen_curve:P-384",
@@ -90,7 +112,8 @@ fn each_kind_of_request_is_issued_unless_it_was_altered() {
     ] {
         request(&sandbox, &format!("-newkey {key} -subj /CN=alice -outform DER"));
         let report = sandbox.json(&format!("{ISSUE} leaf.csr --usage client --der --out leaf.der"));
-        verify(&sandbox, "-purpose sslclient leaf.der");
+        let read = verify(&sandbox, "-purpose sslclient", "leaf.der");
+        assert_eq!(read["knows_key"], !key.starts_with("rsa-pss"));
         let serial = sandbox.openssl("x509 -inform DER -in leaf.der -noout -serial");
         assert_eq!(serial, format!("serial={}", report["serial"].as_str().unwrap()));
         assert!(serials.insert(serial));
@@ -112,12 +135,15 @@ fn a_request_gets_its_names_and_nothing_else() {
                   -addext extendedKeyUsage=codeSigning \
                   -addext subjectAltName=email:a@b.test,URI:spiffe://b.test/a";
     request(&sandbox, &format!("{P256} -subj /CN=a\u{202e}b {wishes} -text"));
-    sandbox
-        .write("leaf.csr", format!("\u{feff}{}", sandbox.text("leaf.csr").replace('\n', "\r\n")));
+    sandbox.write(
+        "leaf.csr",
+        format!("\u{feff}{}", sandbox.text("leaf.csr").replace('\n', "\r\n\r\n")),
+    );
     let outcome = sandbox.shell(&format!("$QUORATE {ISSUE} - <leaf.csr >leaf.pem"));
     for shown in ["request: basicConstraints, keyUsage", "CN=a\\u{202e}b", "email:a@b.test"] {
         assert!(outcome.stderr.contains(shown), "{shown}: {outcome:?}");
     }
+    verify(&sandbox, "", "leaf.pem");
     let text = sandbox.openssl("x509 -in leaf.pem -noout -text");
     assert!(text.contains("CA:FALSE") && text.contains("URI:spiffe://b.test/a"), "{text}");
     assert!(!text.contains("Certificate Sign") && !text.contains("Code Signing"), "{text}");
@@ -135,7 +161,7 @@ fn a_certificate_authenticates_a_client_only_if_that_is_asked_for() {
     request(&sandbox, &format!("{P256} -subj /CN=a.test -addext subjectAltName=DNS:a.test"));
     for (options, is_client) in [("", false), ("--usage server --usage client", true)] {
         sandbox.ok(&format!("{ISSUE} leaf.csr --out leaf.pem {options}"));
-        verify(&sandbox, "-purpose sslserver leaf.pem");
+        verify(&sandbox, "-purpose sslserver", "leaf.pem");
         let check = "verify -CAfile ca.pem -purpose sslclient leaf.pem";
         assert_eq!(sandbox.program("openssl", check).outcome().status == Some(0), is_client);
     }
@@ -160,6 +186,7 @@ fn a_subject_is_shown_as_text_whatever_its_string_type() {
         request_as(&sandbox, mask, subject);
         assert!(sandbox.openssl("asn1parse -in leaf.csr").contains(&format!("{tag}STRING")));
         assert_eq!(sandbox.json(&format!("{ISSUE} leaf.csr --dry-run"))["subject"], subject);
+        assert_eq!(issue(&sandbox, "")["subject"], subject);
     }
     // A UniversalString, half a BMP character, a lone surrogate, and IA5 that is not ASCII.
     for value in ["1c0400000061", "1e03006100", "1e02d800", "1601fc"] {
@@ -170,9 +197,9 @@ fn a_subject_is_shown_as_text_whatever_its_string_type() {
 #[test]
 fn a_common_name_does_not_escape_the_chosen_names() {
     let sandbox = with_authority();
-    let issue = format!("{ISSUE} leaf.csr --out leaf.pem");
+    let line = format!("{ISSUE} leaf.csr --out leaf.pem");
     let serves = |options: &str| {
-        sandbox.ok(&format!("{issue} {options}"));
+        issue(&sandbox, options);
         let check = "verify -CAfile ca.pem -purpose sslserver -verify_hostname bank.test leaf.pem";
         sandbox.program("openssl", check).outcome().status == Some(0)
     };
@@ -180,7 +207,7 @@ fn a_common_name_does_not_escape_the_chosen_names() {
         request_as(&sandbox, mask, subject);
         assert!(serves(""));
         for name in ["me@a.test", "10.0.0.1"] {
-            sandbox.refuses(&format!("{issue} --san {name}"), 1, "its CN, \"bank.test\"");
+            sandbox.refuses(&format!("{line} --san {name}"), 1, "its CN, \"bank.test\"");
         }
     }
     for remedy in ["--san a.test", "--subject CN=me", "--usage client"] {
@@ -188,6 +215,15 @@ fn a_common_name_does_not_escape_the_chosen_names() {
     }
 
     request(&sandbox, &format!("{P256} -subj /CN=10.0.0.1 -addext subjectAltName=email:a@a.test"));
-    assert!(sandbox.run(&issue).stderr.contains("warning: with no DNS name"));
-    sandbox.ok(&format!("{issue} --san 10.0.0.1"));
+    assert!(sandbox.run(&line).stderr.contains("warning: with no DNS name"));
+    verify(&sandbox, "", "leaf.pem");
+    issue(&sandbox, "--san 10.0.0.1");
+}
+
+#[test]
+fn the_shortest_request_is_read_as_der() {
+    let sandbox = with_authority();
+    request(&sandbox, "-newkey ed25519 -subj / -outform DER");
+    assert!(sandbox.read("leaf.csr").len() < 130);
+    assert_eq!(issue(&sandbox, "--san a.test")["dns"][0], "a.test");
 }

@@ -1,22 +1,27 @@
 //! Requests, issuers and arguments that must not lead to a certificate.
 
-use super::{BMP, CA, ISSUE, P256, UTF8, request, request_as, with_authority};
+use super::{BMP, CA, ISSUE, P256, UTF8, go, request, request_as, with_authority};
 
 #[test]
 fn unsound_requests_are_refused() {
     let sandbox = with_authority();
     let named = |name: &str| format!("{P256} -subj /CN=a -addext subjectAltName={name}");
+    let pss = "-newkey rsa:2048 -subj /CN=a -sigopt rsa_padding_mode:pss";
     for (options, cause) in [
         ("-newkey rsa:1024 -subj /CN=a".into(), "2048 to 8192 bits"),
         (format!("{P256} -sha1 -subj /CN=a"), "needs SHA-256"),
-        ("-newkey ec -pkeyopt ec_paramgen_curve:secp256k1 -subj /CN=a".into(), "its key is not"),
+        ("-newkey ec -pkeyopt ec_paramgen_curve:secp256k1 -subj /CN=a".into(), "its curve is"),
+        (format!("{P256} -pkeyopt ec_param_enc:explicit -subj /CN=a"), "its curve has no name"),
+        ("-newkey ed448 -subj /CN=a".into(), "it is id-Ed448"),
+        (format!("{pss} -sha1"), "RSA-PSS, needs SHA-256"),
+        (format!("{pss} -sigopt rsa_mgf1_md:sha1"), "the same hash in MGF1"),
         (format!("{P256} -subj /CN=a\x1b[2J"), "CN=a\\1b[2J is empty or not plain text"),
         (format!("{P256} -subj /"), "its subject is empty"),
         (format!("{P256} -subj /CN=root"), "the issuer's own name"),
         (named("DNS:a\x1b.test"), "a\\u{1b}.test\" is not a well-formed name"),
         (named("DNS:*.com"), "well-formed"),
         (named("DNS:a.*.test"), "well-formed"),
-        (named("RID:1.2.3.4"), "not DNS, IP, email or URI"),
+        (named("RID:1.2.3.4"), "not DNS, IP, email or URI, but a registeredID"),
     ] {
         request(&sandbox, &options);
         sandbox.refuses(&format!("{ISSUE} leaf.csr --out leaf.pem"), 1, cause);
@@ -60,6 +65,7 @@ fn unfit_names_and_curves_are_bad_usage() {
         ("CN=", "empty"),
         ("XY=a", "not an attribute"),
         ("C=D", "not a possible value"),
+        ("dnQualifier=a@b", "not a possible value"),
         ("CN=a\\00b", "not plain text"),
         (&format!("CN={}", "a".repeat(65)), "at most 64"),
         ("CN=a --san bücher.test", "xn--"),
@@ -81,6 +87,7 @@ fn a_root_is_not_overwritten() {
 fn the_issuers_name_is_refused_in_any_spelling() {
     let sandbox = with_authority();
     sandbox.write("ca.pem", sandbox.ok(&format!("x509 ca {CA} --subject CN=Example\\20Root")));
+    go::verify(&sandbox, "ca.pem");
     for (mask, name) in
         [(UTF8, "Example  Root"), (UTF8, "\" example root \""), (BMP, "Example Root")]
     {
@@ -89,4 +96,17 @@ fn the_issuers_name_is_refused_in_any_spelling() {
     }
     request_as(&sandbox, UTF8, "CN=ExampleRoot");
     sandbox.ok(&format!("{ISSUE} leaf.csr --dry-run"));
+}
+
+#[test]
+fn an_issuers_name_that_copying_would_reorder_is_refused() {
+    let sandbox = with_authority();
+    sandbox.ok(&format!("x509 ca {CA} --subject CN=a+OU=b --der --out ca.der"));
+    go::verify(&sandbox, "ca.der");
+    let [first, second] = ["300806035504030c0161", "3008060355040b0c0162"];
+    let sorted = hex::encode(sandbox.read("ca.der"));
+    let unsorted = sorted.replace(&format!("{first}{second}"), &format!("{second}{first}"));
+    sandbox.write("ca.pem", hex::decode(unsorted).unwrap());
+    request(&sandbox, &format!("{P256} -subj /CN=a"));
+    sandbox.refuses(&format!("{ISSUE} leaf.csr"), 1, "subject is not in DER");
 }

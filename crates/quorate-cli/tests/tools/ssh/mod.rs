@@ -1,5 +1,6 @@
 //! The agent, used by OpenSSH and git.
 
+mod certificates;
 mod protocol;
 
 use std::{fs, net::TcpListener, os::fd::OwnedFd, thread};
@@ -8,6 +9,8 @@ use crate::{
     processes::{CLIENT, Process, eventually, keygen},
     sandbox::{Outcome, Run, Sandbox, shares},
 };
+
+const ID_PUB: &str = "-o IdentitiesOnly=yes -i id.pub";
 
 fn start(sandbox: &Sandbox, keys: &str) -> Process {
     sandbox.write("agent.log", "");
@@ -27,9 +30,9 @@ fn client(sandbox: &Sandbox, script: &str) -> Outcome {
     shell.env("GIT_CONFIG_NOSYSTEM", "1").arg(script).outcome()
 }
 
-/// Logs in with `id.pub` over loopback. sshd gets the accepted connection, as from inetd, so that no
+/// Logs in over loopback. sshd gets the accepted connection, as from inetd, so that no
 /// other test can take its port.
-fn log_in(sandbox: &Sandbox, authorized: &str) -> Outcome {
+fn log_in(sandbox: &Sandbox, authorized: &str, identity: &str) -> Outcome {
     sandbox.write("authorized", authorized);
     sandbox.shell("test -e host || ssh-keygen -q -t ed25519 -N '' -f host").ok();
     // sshd needs this only as root, and only root can make it.
@@ -45,9 +48,10 @@ fn log_in(sandbox: &Sandbox, authorized: &str) -> Outcome {
         let stream = OwnedFd::from(listener.accept().unwrap().0);
         sshd.stdin(stream.try_clone().unwrap()).stdout(stream).status().unwrap()
     });
-    let options = "-F /dev/null -o BatchMode=yes -o IdentitiesOnly=yes -i id.pub \
+    let options = "-F /dev/null -o BatchMode=yes \
                    -o UserKnownHostsFile=known -o StrictHostKeyChecking=accept-new";
-    let mut outcome = client(sandbox, &format!("ssh {options} -p {port} 127.0.0.1 echo welcome"));
+    let mut outcome =
+        client(sandbox, &format!("ssh {options} {identity} -p {port} 127.0.0.1 echo welcome"));
     assert!(
         outcome.stderr.contains("known hosts") || sandbox.path("known").exists(),
         "{outcome:?}"
@@ -61,7 +65,7 @@ fn logs_in_and_signs(sandbox: &Sandbox, key: &str) {
     let public = sandbox.ok(&format!("pubkey {key} --format ssh"));
     assert!(client(sandbox, "ssh-add -L").ok().contains(&public));
     sandbox.write("id.pub", &public);
-    assert!(log_in(sandbox, &public).ok().ends_with("welcome"));
+    assert!(log_in(sandbox, &public, ID_PUB).ok().ends_with("welcome"));
 
     sandbox.write("signers", format!("me@example.com {public}\n"));
     let script = "ssh-keygen -Y sign -n file -f id.pub <message >message.sig
@@ -89,14 +93,14 @@ fn openssh_and_git_use_local_shares_on_each_curve() {
         .iter()
         .for_each(|curve| logs_in_and_signs(&sandbox, &format!("--share {curve}/2.share")));
 
-    assert!(log_in(&sandbox, "").stderr.contains("Permission denied"));
+    assert!(log_in(&sandbox, "", ID_PUB).stderr.contains("Permission denied"));
     client(
         &sandbox,
         "ssh-keygen -q -s host -I me -n $(id -un) id.pub; mv id-cert.pub id.pub-cert.pub",
     )
     .ok();
     let authority = format!("cert-authority {}", sandbox.text("host.pub"));
-    assert!(log_in(&sandbox, &authority).ok().ends_with("welcome"));
+    assert!(log_in(&sandbox, &authority, ID_PUB).ok().ends_with("welcome"));
 }
 
 #[test]

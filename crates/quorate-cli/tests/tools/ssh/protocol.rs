@@ -54,6 +54,7 @@ fn only_logins_and_sshsig_messages_are_signed() {
     };
     let (message, session, service) = (sshsig(&[7; 32]), [7; 32], b"ssh-connection");
     sandbox.ok(&format!("x509 ca {KEY} --subject CN=a --der --out ca.der"));
+    crate::go::verify(&sandbox, "ca.der");
     let data = [
         sandbox.read("ca.der"),
         vec![7; 32],

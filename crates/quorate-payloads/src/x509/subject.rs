@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use der::{
+    Any, Decode, Encode, Tag, Tagged,
+    asn1::ObjectIdentifier,
+    oid::db::{rfc3280::EMAIL_ADDRESS, rfc4519},
+};
 use x509_cert::{
     attr::AttributeTypeAndValue,
-    der::{Any, Decode, Encode, Tag, Tagged, asn1::ObjectIdentifier, oid::db::rfc4519},
     name::{Name, RdnSequence, RelativeDistinguishedName},
 };
 
-use crate::text;
+use crate::{Error, text};
 
 /// Each attribute's names, identifier, string type and most characters (RFC 5280, appendix A).
 const ATTRIBUTES: &[(&[&str], &str, Tag, usize)] = &[
@@ -22,43 +26,64 @@ const ATTRIBUTES: &[(&[&str], &str, Tag, usize)] = &[
     (&["O", "organizationName"], "2.5.4.10", Tag::Utf8String, 64),
     (&["OU", "organizationalUnitName"], "2.5.4.11", Tag::Utf8String, 64),
     (&["title"], "2.5.4.12", Tag::Utf8String, 64),
+    (&["businessCategory"], "2.5.4.15", Tag::Utf8String, 128),
     (&["postalCode"], "2.5.4.17", Tag::Utf8String, 40),
+    (&["telephoneNumber"], "2.5.4.20", Tag::PrintableString, 32),
     (&["GN", "givenName"], "2.5.4.42", Tag::Utf8String, 128),
+    (&["initials"], "2.5.4.43", Tag::Utf8String, 256),
+    (&["generationQualifier"], "2.5.4.44", Tag::Utf8String, 256),
+    (&["dnQualifier"], "2.5.4.46", Tag::PrintableString, 256),
+    (&["pseudonym"], "2.5.4.65", Tag::Utf8String, 128),
+    (&["organizationIdentifier"], "2.5.4.97", Tag::Utf8String, 256),
+    (&["jurisdictionC"], "1.3.6.1.4.1.311.60.2.1.3", Tag::PrintableString, 2),
     (&["UID", "userId"], "0.9.2342.19200300.100.1.1", Tag::Utf8String, 256),
     (&["DC", "domainComponent"], "0.9.2342.19200300.100.1.25", Tag::Ia5String, 63),
     (&["emailAddress", "email"], "1.2.840.113549.1.9.1", Tag::Ia5String, 255),
 ];
 
 /// Reads RFC 4514's `CN=a,O=b`, which puts the most specific part first, or OpenSSL's `/O=b/CN=a`.
-pub fn parse_subject(text: &str) -> Result<Name, String> {
+pub fn parse_subject(text: &str) -> Result<Name, Error> {
     let slashed = text.strip_prefix('/');
     let mut parts = split(slashed.unwrap_or(text), if slashed.is_some() { '/' } else { ',' });
     match slashed {
         Some(_) => _ = parts.pop_if(|last| last.is_empty()),
         None => parts.reverse(),
     }
-    let mut sequence = RdnSequence::default();
-    for part in parts {
-        let pairs = split(part, '+').into_iter().map(|pair| attribute(pair, slashed.is_none()));
-        let set = RelativeDistinguishedName::try_from(pairs.collect::<Result<Vec<_>, _>>()?);
-        sequence.push(set.map_err(|_| format!("{part:?} repeats itself"))?);
-    }
-    let name = sequence.to_der().and_then(|der| Name::from_der(&der));
-    let name = name.ok().filter(|name| !name.is_empty()).ok_or("a subject cannot be empty")?;
-    check_subject(&name).map(|()| name)
+    let set =
+        |part| split(part, '+').into_iter().map(|it| attribute(it, slashed.is_none())).collect();
+    let name = assemble(parts.into_iter().map(set))?;
+    if name.is_empty() { Err("a subject cannot be empty".into()) } else { Ok(checked(&name)?) }
 }
 
-/// Refuses what a relying party might read as another name, such as a name with a NUL in it.
-pub fn check_subject(name: &Name) -> Result<(), String> {
-    let is_text = |value: &Any| {
-        decode(value).is_some_and(|text| !text.is_empty() && !text.contains(char::is_control))
+/// Refuses what a relying party might read as another name, such as a name with a NUL in it. A value
+/// that its string type cannot hold, such as `@` in a PrintableString, gets a type that can.
+pub fn checked(name: &Name) -> Result<Name, String> {
+    let unfit = || format!("a part of the subject {} is empty or not plain text", show_name(name));
+    let pair = |AttributeTypeAndValue { oid, value }: &AttributeTypeAndValue| {
+        let text =
+            decode(value).filter(|text| !text.is_empty() && !text.contains(char::is_control));
+        let text = text.ok_or_else(unfit)?;
+        // Go reads each number into an int32.
+        if oid.arcs().any(|arc| i32::try_from(arc).is_err()) {
+            return Err(format!("the subject's attribute {oid} has a number above 2^31"));
+        }
+        let usual = ATTRIBUTES.iter().find(|known| known.1 == oid.to_string());
+        let tag = usual.map(|known| known.2).filter(|&tag| can_hold(tag, &text));
+        let value = match can_hold(value.tag(), &text) {
+            true => value.clone(),
+            false => {
+                Any::new(tag.unwrap_or(Tag::Utf8String), text.as_bytes()).map_err(|_| unfit())?
+            }
+        };
+        Ok(AttributeTypeAndValue { oid: *oid, value })
     };
-    if name.iter_rdn().all(|set| !set.is_empty()) && name.iter().all(|pair| is_text(&pair.value)) {
-        return Ok(());
+    if name.iter_rdn().any(RelativeDistinguishedName::is_empty) {
+        return Err(unfit());
     }
-    Err(format!("a part of the subject {} is empty or not plain text", show_name(name)))
+    assemble(name.iter_rdn().map(|set| set.iter().map(pair).collect()))
 }
 
+/// As RFC 4514 writes it, and safe for a terminal.
 pub fn show_name(name: &Name) -> String {
     let show_set =
         |set: &RelativeDistinguishedName| set.iter().map(show_pair).collect::<Vec<_>>().join("+");
@@ -67,14 +92,22 @@ pub fn show_name(name: &Name) -> String {
     text::printable(&sets.join(","))
 }
 
-/// As verifiers compare names: without regard to string type, case or the amount of white space.
 pub fn is_same_name(one: &Name, other: &Name) -> bool {
+    one.len() == other.len() && starts_with(one, other)
+}
+
+/// As verifiers compare names: without regard to string type, case or the amount of white space.
+pub fn starts_with(name: &Name, start: &Name) -> bool {
     let fold = |text: String| text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
     let fold_set = |set: &RelativeDistinguishedName| {
         let value = |value: &Any| decode(value).map(fold).ok_or_else(|| value.value().to_vec());
         set.iter().map(|pair| (pair.oid, value(&pair.value))).collect::<BTreeSet<_>>()
     };
-    one.iter_rdn().map(fold_set).eq(other.iter_rdn().map(fold_set))
+    name.iter_rdn().take(start.len()).map(fold_set).eq(start.iter_rdn().map(fold_set))
+}
+
+pub fn emails_in(name: &Name) -> impl Iterator<Item = String> {
+    name.iter().filter(|pair| pair.oid == EMAIL_ADDRESS).filter_map(|pair| decode(&pair.value))
 }
 
 /// The common names that could be a host's, a wildcard or an IP address.
@@ -84,6 +117,27 @@ pub fn hosts_in(name: &Name) -> impl Iterator<Item = String> {
     };
     let common = name.iter().filter(|pair| pair.oid == rfc4519::CN);
     common.filter_map(|pair| decode(&pair.value)).filter(is_host_like)
+}
+
+fn assemble(
+    sets: impl Iterator<Item = Result<Vec<AttributeTypeAndValue>, String>>,
+) -> Result<Name, String> {
+    let mut sequence = RdnSequence::default();
+    for pairs in sets {
+        sequence.push(pairs?.try_into().map_err(|_| "a part of the subject repeats itself")?);
+    }
+    sequence.to_der().and_then(|der| Name::from_der(&der)).map_err(|cause| cause.to_string())
+}
+
+fn can_hold(tag: Tag, text: &str) -> bool {
+    text.chars().all(|c| match tag {
+        Tag::NumericString => c.is_ascii_digit() || c == ' ',
+        Tag::PrintableString => c.is_ascii_alphanumeric() || " '()+,-./:=?".contains(c),
+        Tag::Ia5String => c.is_ascii(),
+        // Go refuses Unicode's noncharacters in this type.
+        Tag::BmpString => !matches!(c, '\u{fdd0}'..='\u{fdef}' | '\u{fffe}'..),
+        _ => true,
+    })
 }
 
 /// The text that a verifier reads. OpenSSL takes a TeletexString for Latin-1.
@@ -143,13 +197,9 @@ fn attribute(pair: &str, is_rfc_4514: bool) -> Result<AttributeTypeAndValue, Str
     if value.chars().count() > most {
         return Err(format!("{name} can have at most {most} characters"));
     }
-    let is_allowed = |c: char| match tag {
-        Tag::PrintableString if most == 2 => c.is_ascii_alphabetic() && value.len() == 2,
-        Tag::PrintableString => c.is_ascii_alphanumeric() || " '()+,-./:=?".contains(c),
-        Tag::Ia5String => c.is_ascii(),
-        _ => true,
-    };
-    let encoded = Any::new(tag, value.as_bytes()).ok().filter(|_| value.chars().all(is_allowed));
+    let is_country = value.len() == 2 && value.chars().all(|c| c.is_ascii_alphabetic());
+    let fits = can_hold(tag, &value) && (most != 2 || is_country);
+    let encoded = Any::new(tag, value.as_bytes()).ok().filter(|_| fits);
     Ok(AttributeTypeAndValue { oid, value: encoded.ok_or_else(unfit)? })
 }
 

@@ -3,20 +3,41 @@
 //! Whoever reaches the socket, as a host does that it is forwarded to, would otherwise get a
 //! signature on anything: an X.509 certificate, say, or a token.
 
+use std::fmt;
+
 use ssh_key::encoding::{Decode, Decoder};
 
-use super::string;
+use super::{key::plain, string};
 use crate::text;
 
 const USERAUTH_REQUEST: u8 = 50;
 
-/// What `data` is, in words for the log, if the key with this `blob` may sign it.
-pub fn purpose(data: &[u8], blob: &[u8]) -> Option<String> {
-    let (what, name) = match data.strip_prefix(b"SSHSIG") {
-        Some(rest) => ("a message in the namespace", namespace(rest)?),
-        None => ("a login as", user(data, blob)?),
-    };
-    Some(format!("{what} {:.100}", text::printable(&String::from_utf8_lossy(&name))))
+/// What an agent may sign.
+pub enum Purpose {
+    /// A login as this user.
+    Login(Vec<u8>),
+    /// A message of `ssh-keygen -Y sign`, in this namespace.
+    Message(Vec<u8>),
+}
+
+impl Purpose {
+    /// What `data` is, if the key or certificate with this `blob` may sign it.
+    pub fn of(data: &[u8], blob: &[u8]) -> Option<Self> {
+        match data.strip_prefix(b"SSHSIG") {
+            Some(rest) => namespace(rest).map(Self::Message),
+            None => user(data, blob).map(Self::Login),
+        }
+    }
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (what, name) = match self {
+            Self::Login(user) => ("a login as", user),
+            Self::Message(namespace) => ("a message in the namespace", namespace),
+        };
+        write!(f, "{what} {:.100}", text::printable(&String::from_utf8_lossy(name)))
+    }
 }
 
 /// From what `ssh-keygen -Y sign` signs, by OpenSSH's PROTOCOL.sshsig.
@@ -40,18 +61,10 @@ fn user(data: &[u8], blob: &[u8]) -> Option<Vec<u8>> {
         b"publickey-hostbound-v00@openssh.com" => _ = string(fields)?,
         _ => return None,
     }
-    // The session's identifier is a hash.
+    // The session's identifier is a hash. A login with a certificate may ask for the plain key.
     let is_login = (16..=64).contains(&session.len())
         && (kind, has_signature, service.as_slice()) == (USERAUTH_REQUEST, 1, b"ssh-connection")
-        && (key == blob || certified_key(&key).is_some_and(|key| key == blob))
+        && plain(&key) == plain(blob)
         && fields.is_finished();
     is_login.then_some(user)
-}
-
-/// A user who logs in with a certificate names that, and asks the agent for the plain key.
-fn certified_key(certificate: &[u8]) -> Option<Vec<u8>> {
-    let fields = &mut Decoder::from_bytes(certificate).ok()?;
-    let (kind, _nonce) = (string(fields)?, string(fields)?);
-    let (curve, point) = (string(fields)?, string(fields)?);
-    super::strings(&[kind.strip_suffix(b"-cert-v01@openssh.com")?, &curve, &point])
 }

@@ -6,9 +6,10 @@ use bitcoin::{
     Network,
     bip32::{DerivationPath, Fingerprint, Xpub},
 };
+use miniscript::descriptor::checksum::desc_checksum;
 
 use super::{Kind, Wallet};
-use crate::failure::{Failure, Result};
+use crate::Error;
 
 /// Where an imported key lies below its master key.
 #[derive(Clone)]
@@ -46,7 +47,7 @@ pub fn descriptor(
     network: Network,
     origin: Option<&Origin>,
     branch: u32,
-) -> Result<String> {
+) -> Result<String, Error> {
     let xpub = Xpub { network: network.into(), ..wallet.xpub };
     let origin = match origin {
         None => xpub.fingerprint().to_string(),
@@ -54,8 +55,8 @@ pub fn descriptor(
             path.into_iter().fold(fingerprint.to_string(), |text, step| format!("{text}/{step:#}"))
         }
         Some(_) => {
-            return Err(Failure::usage(format!(
-                "--origin does not lead to this key, which has depth {} and child number {:#}",
+            return Err(Error::new(format!(
+                "the origin does not lead to this key, which has depth {} and child number {:#}",
                 xpub.depth, xpub.child_number
             )));
         }
@@ -66,28 +67,6 @@ pub fn descriptor(
         Kind::ShWpkh => format!("sh(wpkh({key}))"),
         Kind::Pkh => format!("pkh({key})"),
     };
-    Ok(format!("{script}#{}", checksum(&script)))
-}
-
-/// BIP380's code. A character counts by its place in a row of 32, and every three by their rows.
-fn checksum(script: &str) -> String {
-    const ROWS: &str = concat!(
-        "0123456789()[],'/*abcdefgh@:$%{}",
-        "IJKLMNOPQRSTUVWXYZ&+-.;<=>?!^_|~",
-        "ijklmnopqrstuvwxyzABCDEFGH`#\"\\ "
-    );
-    const DIGITS: &[u8; 32] = b"qpzry9x8gf2tvdw0s3jn54khce6mua7l";
-    const GENERATOR: [u64; 5] =
-        [0xf5dee51989, 0xa9fdca3312, 0x1bab10e32d, 0x3706b1677a, 0x644d626ffd];
-
-    let places: Vec<_> = script.chars().filter_map(|c| Some(ROWS.find(c)? as u64)).collect();
-    let symbols = places.chunks(3).flat_map(|group| {
-        let rows = group.iter().fold(0, |rows, place| rows * 3 + place / 32);
-        group.iter().map(|place| place % 32).chain([rows])
-    });
-    let remainder = symbols.chain([0, 0, 0, 0, 0, 0, 0, 1]).fold(1_u64, |state, symbol| {
-        let overflowing = (0..5).filter(|bit| (state >> (35 + bit)) & 1 == 1);
-        overflowing.fold((state % (1 << 35)) * 32 + symbol, |next, bit| next ^ GENERATOR[bit])
-    });
-    (0..8).rev().map(|digit| char::from(DIGITS[(remainder >> (5 * digit)) as usize % 32])).collect()
+    let checksum = desc_checksum(&script).map_err(Error::new)?;
+    Ok(format!("{script}#{checksum}"))
 }

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use bitcoin::{Amount, OutPoint, Psbt, TxOut, psbt};
 
+pub const NEEDS_INPUT_AND_OUTPUT: &str = "a transaction needs an input and an output";
+
 pub struct Amounts {
     /// One for each input.
     pub spent: Vec<Spent>,
@@ -11,6 +13,7 @@ pub struct Amounts {
     pub fee: Amount,
 }
 
+#[derive(Clone)]
 pub struct Spent {
     pub output: TxOut,
     /// Whether it comes from a transaction that hashes to the input's txid.
@@ -21,7 +24,7 @@ impl Amounts {
     pub fn of(psbt: &Psbt) -> Result<Self, String> {
         let transaction = &psbt.unsigned_tx;
         if transaction.input.is_empty() || transaction.output.is_empty() {
-            return Err("a transaction needs an input and an output".into());
+            return Err(NEEDS_INPUT_AND_OUTPUT.into());
         }
         let (mut spent, mut seen) = (Vec::new(), HashSet::new());
         for (index, (input, map)) in transaction.input.iter().zip(&psbt.inputs).enumerate() {

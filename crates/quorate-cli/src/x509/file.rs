@@ -1,0 +1,55 @@
+//! Requests and certificates in files: PEM or DER.
+
+use std::{path::Path, time::SystemTime};
+
+use pem::{EncodeConfig, LineEnding, Pem};
+use quorate_payloads::x509::{Issuer, Request, SigningKey};
+
+use crate::{
+    failure::{Failure, Result},
+    input, text,
+};
+
+const MAX_FILE_LEN: usize = 128 << 10;
+
+pub fn read_request(path: &Path) -> Result<Request> {
+    let labels = ["CERTIFICATE REQUEST", "NEW CERTIFICATE REQUEST"];
+    match read("a signing request", path, &labels)?.as_slice() {
+        [der] => Request::from_der(der).map_err(|cause| Failure::in_file(path, cause)),
+        _ => Err(Failure::in_file(path, "there is more than one request here")),
+    }
+}
+
+pub fn read_issuer(path: &Path, key: &SigningKey) -> Result<Issuer> {
+    let certificates = read("a certificate", path, &["CERTIFICATE"])?;
+    Issuer::find(&certificates, key, SystemTime::now()).map_err(|it| Failure::in_file(path, it))
+}
+
+pub fn to_pem(label: &str, der: &[u8]) -> String {
+    pem::encode_config(&Pem::new(label, der), EncodeConfig::new().set_line_ending(LineEnding::LF))
+}
+
+fn read(what: &str, path: &Path, labels: &[&str]) -> Result<Vec<Vec<u8>>> {
+    der_in(&input::read(what, path, MAX_FILE_LEN)?, labels).map_err(|cause| {
+        let cause = text::printable(&cause);
+        Failure::in_file(path, format!("this is not {what} in PEM or DER: {cause:.200}"))
+    })
+}
+
+/// The DER in a file: all of it, or else each PEM block with one of `labels`. There is at least one.
+pub(super) fn der_in(bytes: &[u8], labels: &[&str]) -> Result<Vec<Vec<u8>>, String> {
+    // A long SEQUENCE, or a short request up to its version. No text starts in either way.
+    if let [0x30, 0x81..=0x83, ..] | [0x30, _, 0x30, _, 0x02, ..] = bytes {
+        return Ok(vec![bytes.to_vec()]);
+    }
+    // Pasting adds empty lines, which the parser would take for the end of a block's headers.
+    let words = text::decode(bytes).split_whitespace().collect::<Vec<_>>().join(" ");
+    let blocks = pem::parse_many(words).map_err(|cause| cause.to_string())?;
+    let (wanted, others): (Vec<_>, Vec<_>) =
+        blocks.into_iter().partition(|block| labels.contains(&block.tag()));
+    match (wanted.is_empty(), others.first()) {
+        (false, _) => Ok(wanted.into_iter().map(Pem::into_contents).collect()),
+        (true, Some(other)) => Err(format!("it is labelled {}", other.tag())),
+        (true, None) => Err("it lacks a BEGIN line or an END line".into()),
+    }
+}

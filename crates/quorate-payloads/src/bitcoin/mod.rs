@@ -1,0 +1,20 @@
+//! Bitcoin: output descriptors (BIP380), and the signer's role in a PSBT (BIP174, BIP370).
+
+mod amounts;
+mod change;
+mod descriptor;
+mod inputs;
+mod maps;
+mod multisig;
+mod own_keys;
+mod plan;
+mod psbt;
+mod summary;
+mod version2;
+mod wallet;
+
+pub use descriptor::{Origin, descriptor};
+pub use maps::MAGIC;
+pub use plan::{Output, Plan, Refusal, Rules};
+pub use psbt::Psbt;
+pub use wallet::{Cosigner, Kind, Wallet};

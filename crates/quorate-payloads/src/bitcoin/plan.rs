@@ -1,0 +1,244 @@
+//! A PSBT that has passed every check: what it does, what to sign, and the result.
+
+use bitcoin::{Address, Amount, EcdsaSighashType, Network, Transaction, TxOut, ecdsa, secp256k1};
+use quorate::{Path, Signature};
+
+use super::{
+    Psbt, Wallet,
+    amounts::Amounts,
+    change::{self, Verdict},
+    inputs::{Examiner, Role, Spend},
+    own_keys::OwnKeys,
+};
+use crate::Error;
+
+/// Nodes relay no transaction with more than this outside its witnesses.
+const MAX_TRANSACTION_LEN: usize = 100_000;
+const MAX_INPUTS: usize = 1000;
+
+/// What the user allows, and asks for.
+pub struct Rules {
+    /// Besides `SIGHASH_ALL`.
+    pub sighashes: Vec<EcdsaSighashType>,
+    /// Whether to sign although nothing proves the fee.
+    pub trusts_amounts: bool,
+    /// The highest fee.
+    pub max_fee: Amount,
+    /// Whether our signatures must finish the transaction.
+    pub must_complete: bool,
+}
+
+/// Why nothing is signed. Other [`Rules`] would allow all but the first.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    /// The PSBT contradicts itself, lacks something, is too large, or has nothing of ours.
+    #[error("{0}")]
+    Invalid(String),
+    /// An input, and the sighash type that it asks for.
+    #[error("input {0}: it asks for {1}, which lets others change the transaction")]
+    Sighash(usize, EcdsaSighashType),
+    /// Which input would stay open, and why.
+    #[error("{0}")]
+    Incomplete(String),
+    /// An input whose amount could be false.
+    #[error(
+        "input {0}: it lacks its previous transaction (non_witness_utxo), so the fee cannot be \
+         verified"
+    )]
+    UnverifiedFee(usize),
+    /// The fee.
+    #[error("the fee of {} sat is above the limit", .0.to_sat())]
+    FeeTooHigh(Amount),
+}
+
+/// One of the transaction's outputs.
+pub struct Output<'a> {
+    /// Its amount and script.
+    pub coin: &'a TxOut,
+    /// Where our key lies, if the coin comes back to the wallet and that will find it.
+    pub own_path: Option<&'a Path>,
+}
+
+/// What signing a PSBT would do.
+pub struct Plan<'a> {
+    pub(super) psbt: &'a Psbt,
+    pub(super) amounts: Amounts,
+    pub(super) roles: Vec<Role>,
+    pub(super) verdicts: Vec<Verdict>,
+    to_sign: Vec<usize>,
+    unverified: Vec<usize>,
+}
+
+impl<'a> Plan<'a> {
+    /// Makes every check, so that none is left for after the first signature.
+    pub fn new(psbt: &'a Psbt, wallet: &Wallet, rules: &Rules) -> Result<Self, Refusal> {
+        let plan = Self::examine(psbt, wallet).map_err(Refusal::Invalid)?;
+        plan.check(rules).map(|()| plan)
+    }
+
+    /// The inputs that lacked a signature of ours.
+    pub fn inputs_to_sign(&self) -> &[usize] {
+        &self.to_sign
+    }
+
+    /// The inputs whose amounts nothing proves. Unless there are none, the fee may be false.
+    pub fn unverified_inputs(&self) -> &[usize] {
+        &self.unverified
+    }
+
+    /// The outputs, in their order.
+    pub fn outputs(&self) -> impl Iterator<Item = Output<'_>> {
+        let coins = self.psbt.parsed.unsigned_tx.output.iter();
+        coins.zip(&self.verdicts).map(|(coin, verdict)| match verdict {
+            Verdict::Ours(path) => Output { coin, own_path: Some(path) },
+            _ => Output { coin, own_path: None },
+        })
+    }
+
+    /// What the inputs hold beyond the outputs.
+    pub fn fee(&self) -> Amount {
+        self.amounts.fee
+    }
+
+    /// The transaction's `nLockTime`.
+    pub fn lock_time(&self) -> u32 {
+        self.psbt.parsed.unsigned_tx.lock_time.to_consensus_u32()
+    }
+
+    /// What is left to sign: bytes to hash twice with SHA-256, and the path of the key for each.
+    pub fn messages(&self) -> Vec<(&[u8], &Path)> {
+        let keys = spends(&self.roles).flat_map(|it| it.unsigned().map(move |key| (it, key)));
+        keys.map(|(spend, child)| (spend.preimage.as_slice(), &child.path)).collect()
+    }
+
+    /// Takes a signature for each of [`Self::messages`], in that order.
+    pub fn add_signatures(&mut self, signatures: &[Signature]) -> Result<(), Error> {
+        let mut signatures = signatures.iter().map(Signature::to_raw);
+        for role in &mut self.roles {
+            let Role::Ours(spend) = role else { continue };
+            for key in spend.unsigned().map(|child| child.key).collect::<Vec<_>>() {
+                let (raw, sighash_type) = (signatures.next().unwrap_or_default(), spend.sighash);
+                let is_added = secp256k1::ecdsa::Signature::from_compact(&raw).is_ok_and(|new| {
+                    spend.add_if_valid(key, ecdsa::Signature { signature: new, sighash_type })
+                });
+                if !is_added {
+                    return Err(
+                        format!("input {}: the new signature is not valid", spend.index).into()
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The PSBT with our signatures, and any redeem script that a finaliser would miss.
+    pub fn signed_psbt(&self) -> Psbt {
+        let mut psbt = self.psbt.clone();
+        for spend in spends(&self.roles) {
+            for (&key, &signature) in &spend.signatures {
+                psbt.add_signature(spend.index, key, signature);
+            }
+            if let Some(script) = spend.lock.redeem_script() {
+                psbt.add_redeem_script(spend.index, script);
+            }
+        }
+        psbt
+    }
+
+    /// The transaction to broadcast, if each input is finalised or has enough signatures.
+    pub fn transaction(&self) -> Option<Transaction> {
+        let mut transaction = self.psbt.parsed.unsigned_tx.clone();
+        for (index, input) in transaction.input.iter_mut().enumerate() {
+            let map = &self.psbt.parsed.inputs[index];
+            (input.script_sig, input.witness) = match &self.roles[index] {
+                Role::Ours(spend) => spend.unlocking()?,
+                Role::Finalised => (
+                    map.final_script_sig.clone().unwrap_or_default(),
+                    map.final_script_witness.clone().unwrap_or_default(),
+                ),
+                Role::LeftAlone(_) => return None,
+            };
+        }
+        Some(transaction)
+    }
+
+    fn examine(psbt: &'a Psbt, wallet: &Wallet) -> Result<Self, String> {
+        let parsed = &psbt.parsed;
+        if parsed.inputs.len() > MAX_INPUTS || parsed.unsigned_tx.base_size() > MAX_TRANSACTION_LEN
+        {
+            return Err(format!(
+                "a transaction may have {MAX_INPUTS} inputs, and {MAX_TRANSACTION_LEN} bytes unsigned"
+            ));
+        }
+        let amounts = Amounts::of(parsed)?;
+        let mut keys = OwnKeys::hinted_by(parsed, wallet.xpub)?;
+        let mut examiner = Examiner::new(parsed, &mut keys);
+        let roles = amounts.spent.iter().enumerate().map(|(index, spent)| {
+            examiner.role(index, spent).map_err(|cause| format!("input {index}: {cause}"))
+        });
+        let roles: Vec<_> = roles.collect::<Result<_, _>>()?;
+        let own: Vec<_> = spends(&roles).collect();
+        if let Some(open) = first_open(&roles).filter(|_| own.is_empty()) {
+            return Err(format!("the key {} can sign no input; {open}", wallet.xpub.fingerprint()));
+        }
+        let verdicts = change::judge(parsed, wallet, &own, &mut keys);
+        let unsigned = own.iter().filter(|spend| spend.unsigned().next().is_some());
+        let to_sign: Vec<_> = unsigned.map(|spend| spend.index).collect();
+        // With nothing new to sign, the signatures that are there bind their amounts.
+        let signed: Vec<_> = own.iter().map(|spend| spend.index).collect();
+        let unverified = amounts.unverified(if to_sign.is_empty() { &signed } else { &to_sign });
+        Ok(Self { psbt, amounts, roles, verdicts, to_sign, unverified })
+    }
+
+    fn check(&self, rules: &Rules) -> Result<(), Refusal> {
+        let is_allowed = |asked| asked == EcdsaSighashType::All || rules.sighashes.contains(&asked);
+        if let Some(spend) = spends(&self.roles).find(|spend| !is_allowed(spend.sighash)) {
+            Err(Refusal::Sighash(spend.index, spend.sighash))
+        } else if let Some(open) = first_open(&self.roles).filter(|_| rules.must_complete) {
+            Err(Refusal::Incomplete(open))
+        } else if let Some(&index) = self.unverified.first()
+            && !self.to_sign.is_empty()
+            && !rules.trusts_amounts
+        {
+            Err(Refusal::UnverifiedFee(index))
+        } else if self.fee() > rules.max_fee {
+            Err(Refusal::FeeTooHigh(self.fee()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Output<'_> {
+    /// Some scripts, such as `OP_RETURN`, have none.
+    pub fn address(&self, network: Network) -> Option<String> {
+        Some(Address::from_script(&self.coin.script_pubkey, network).ok()?.to_string())
+    }
+}
+
+impl Role {
+    /// Why our signatures do not finish this input, if they do not.
+    pub(super) fn why_open(&self) -> Option<String> {
+        match self {
+            Self::LeftAlone(reason) => Some(format!("is left alone: {reason}")),
+            Self::Ours(spend) if spend.awaited() > 0 => {
+                let (threshold, keys) = (spend.lock.threshold(), spend.lock.keys().len());
+                let awaited = spend.awaited();
+                Some(format!("is {threshold}-of-{keys} multisig: {awaited} more must sign"))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn first_open(roles: &[Role]) -> Option<String> {
+    let open = |(index, role): (_, &Role)| Some(format!("input {index} {}", role.why_open()?));
+    roles.iter().enumerate().find_map(open)
+}
+
+fn spends(roles: &[Role]) -> impl Iterator<Item = &Spend> {
+    roles.iter().filter_map(|role| match role {
+        Role::Ours(spend) => Some(spend),
+        _ => None,
+    })
+}

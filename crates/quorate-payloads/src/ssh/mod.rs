@@ -1,0 +1,22 @@
+//! SSH: an agent's messages (draft-miller-ssh-agent), with ECDSA as in RFC 5656, and what they ask
+//! to have signed.
+
+mod agent;
+mod key;
+mod purpose;
+
+pub use agent::{Answer, Request};
+pub use key::Key;
+pub use purpose::Purpose;
+use ssh_key::encoding::{Decode, Decoder, Encode, Reader};
+
+/// A length and that many bytes.
+fn string(decoder: &mut Decoder<impl Reader>) -> Option<Vec<u8>> {
+    Vec::<u8>::decode(decoder).ok()
+}
+
+/// Each of `parts` behind its length.
+fn strings(parts: &[&[u8]]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    parts.iter().try_for_each(|part| part.encode(&mut bytes)).ok().map(|()| bytes)
+}

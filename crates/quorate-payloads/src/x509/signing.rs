@@ -1,0 +1,94 @@
+//! Signing with a key whose private half is elsewhere (RFC 5758).
+
+use der::{Any, Decode, Document, Encode, Sequence, asn1::BitString};
+use quorate::{PublicKey, Signature};
+use signature::Keypair;
+use x509_cert::{
+    AlgorithmIdentifier, SubjectPublicKeyInfo,
+    spki::{self, DynSignatureAlgorithmIdentifier, EncodePublicKey},
+};
+
+use super::{cannot_encode, keys};
+use crate::Error;
+
+/// The public half of the key that is to sign, on a NIST curve.
+#[derive(Clone)]
+pub struct SigningKey {
+    key: PublicKey,
+    algorithm: AlgorithmIdentifier,
+    pub(super) info: SubjectPublicKeyInfo,
+}
+
+/// A request or a certificate that lacks only its signature.
+pub struct Unsigned {
+    body: Vec<u8>,
+    algorithm: AlgorithmIdentifier,
+}
+
+/// The outside of a request or a certificate. The body stays as it was signed.
+#[derive(Sequence)]
+pub struct Signed {
+    pub body: Any,
+    pub algorithm: AlgorithmIdentifier,
+    pub signature: BitString,
+}
+
+impl SigningKey {
+    /// Fails for secp256k1.
+    pub fn new(key: &PublicKey) -> Result<Self, Error> {
+        let curve = key.curve();
+        let Some(&(.., oid)) = keys::CURVES.iter().find(|(known, ..)| *known == curve) else {
+            return Err(format!("X.509 takes keys on p256, p384 and p521, not on {curve}").into());
+        };
+        let info = keys::ecdsa_info(key).map_err(cannot_encode)?;
+        Ok(Self {
+            key: key.clone(),
+            algorithm: AlgorithmIdentifier { oid, parameters: None },
+            info,
+        })
+    }
+
+    pub(super) fn is(&self, other: &SubjectPublicKeyInfo) -> bool {
+        keys::ecdsa_key(other).as_ref() == Some(&self.key)
+    }
+
+    pub(super) fn will_sign(&self, body: Vec<u8>) -> Unsigned {
+        Unsigned { body, algorithm: self.algorithm.clone() }
+    }
+}
+
+impl Unsigned {
+    /// What to sign, under the hash that goes with the key's curve.
+    pub fn message(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// The finished DER.
+    pub fn with_signature(self, signature: &Signature) -> Result<Vec<u8>, Error> {
+        let body = Any::from_der(&self.body).map_err(cannot_encode)?;
+        let signature = BitString::from_bytes(&signature.to_der()).map_err(cannot_encode)?;
+        Signed { body, algorithm: self.algorithm, signature }.to_der().map_err(cannot_encode)
+    }
+}
+
+// What the certificate builder asks of a signer, short of signing.
+
+impl Keypair for SigningKey {
+    type VerifyingKey = Self;
+
+    fn verifying_key(&self) -> Self {
+        self.clone()
+    }
+}
+
+impl EncodePublicKey for SigningKey {
+    fn to_public_key_der(&self) -> spki::Result<Document> {
+        Ok(Document::encode_msg(&self.info)?)
+    }
+}
+
+impl DynSignatureAlgorithmIdentifier for SigningKey {
+    fn signature_algorithm_identifier(&self) -> spki::Result<AlgorithmIdentifier> {
+        Ok(self.algorithm.clone())
+    }
+}
