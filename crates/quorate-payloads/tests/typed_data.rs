@@ -92,6 +92,81 @@ fn a_value_must_fit_its_type_exactly() {
 }
 
 #[test]
+fn a_spelling_on_which_wallets_differ_is_refused() {
+    let address = &MAILBOX[2..];
+    for (kind, value) in [
+        ("bool", json!("false")),
+        ("bool", json!("true")),
+        ("bool", json!(0)),
+        ("bytes", json!("00ff")),
+        ("bytes", json!("0X00ff")),
+        ("bytes", json!("")),
+        ("bytes", json!([0, 255])),
+        ("bytes2", json!("00ff")),
+        ("address", json!(address)),
+        ("address", json!(format!("0X{address}"))),
+    ] {
+        refused(one(kind, &value.to_string()), &format!("in T's x, {value} is not a {kind}: "));
+    }
+    for (name, words) in [("A:B", "differently"), ("A$B", "differently"), ("A-B", "improper name")]
+    {
+        let mut data = mail();
+        data["types"][name] = data["types"]["Person"].clone();
+        data["types"]["Mail"][0]["type"] = name.into();
+        refused(digest(data), words);
+    }
+}
+
+fn labelled(label: &str) -> String {
+    let types = json!({ "T": [{ "name": label, "type": "uint8" }] });
+    json!({ "types": types, "primaryType": "T", "domain": {}, "message": { label: 1 } }).to_string()
+}
+
+#[test]
+fn a_field_may_have_any_name_that_reads_one_way() {
+    for label in ["Member account", "a-b", "/", "", "Amount (USD)", "Yes, I do", "a,b", "żółw\n"]
+    {
+        let type_hash = keccak256(format!("T(uint8 {label})"));
+        let message = keccak256([&type_hash[..], &[0; 31], &[1]].concat());
+        assert_eq!(TypedData::parse(&labelled(label)).unwrap().preimage[34..], message, "{label}");
+    }
+    for label in ["a,uint8 b", "a,U[] b", "a)U(uint8 b", "a)U(", "(a, b,bool c)"] {
+        refused(digest(labelled(label)), "reads as another field or type");
+    }
+}
+
+#[test]
+fn a_name_cannot_pose_as_a_value_or_as_the_domains_chain() {
+    let data = TypedData::parse(&labelled("pay: 0, \u{202e}\"note")).unwrap();
+    assert_eq!(data.values, r#"EIP712Domain() T("pay: 0, \u{202e}\"note": 1)"#);
+
+    let fields = json!([
+        { "name": "chainId ", "type": "uint256" },
+        { "name": " verifyingContract", "type": "address" },
+    ]);
+    let domain = json!({ "chainId ": 1, " verifyingContract": MAILBOX });
+    let types = json!({ "EIP712Domain": fields });
+    let data = json!({ "types": types, "primaryType": "EIP712Domain", "domain": domain });
+    let data = TypedData::parse(&data.to_string()).unwrap();
+    assert_eq!((data.chain_id, data.contract), (None, None));
+}
+
+#[test]
+fn an_error_names_the_field() {
+    for (pointer, value, words) in [
+        ("/message/to/wallet", json!("0x01"), "in Person's wallet, "),
+        ("/message/from", json!(5), "in Mail's from, "),
+        ("/types/Mail/1/type", json!(5), "types.Mail[1].type: "),
+        ("/domain", json!([]), "domain: "),
+    ] {
+        let mut data = mail();
+        *data.pointer_mut(pointer).unwrap() = value;
+        refused(digest(data), words);
+    }
+    refused(digest(format!("{} x", mail())), "trailing");
+}
+
+#[test]
 fn types_and_domains_that_could_mislead_are_refused() {
     let field = |name: &str| json!({ "name": name, "type": "string" });
     for (name, fields, words) in [

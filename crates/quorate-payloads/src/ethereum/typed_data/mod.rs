@@ -14,7 +14,7 @@ use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::{Address, B256, hex, keccak256};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use types::{Field, Types, atom, check_types, split_array, type_hash};
+use types::{Field, Types, atom, check_types, shown, spelling, split_array, type_hash};
 
 use crate::Error;
 
@@ -71,8 +71,7 @@ impl TypedData {
     /// Reads the JSON that `eth_signTypedData_v4` takes.
     pub fn parse(json: &str) -> Result<Self, Error> {
         check_depth(json)?;
-        let Document { mut types, primary_type, mut domain, message } =
-            serde_json::from_str(json).map_err(wrong)?;
+        let Document { mut types, primary_type, mut domain, message } = Document::parse(json)?;
         domain.retain(|_, value| value.get() != "null");
         let declared = types.entry(DOMAIN.into()).or_insert_with(|| {
             let present = DOMAIN_FIELDS.iter().filter(|(name, _)| domain.contains_key(*name));
@@ -80,7 +79,12 @@ impl TypedData {
         });
         // A domain that seemed to name a chain, but was not hashed with it, would mislead.
         let is_declared = |name: &String| declared.iter().any(|field| field.name == *name);
-        require(domain.keys().all(is_declared), "its domain has a field that its type lacks")?;
+        if let Some(name) = domain.keys().find(|name| !is_declared(name)) {
+            return Err(wrong(format!(
+                "its domain has a field that its type lacks: {}",
+                shown(name)
+            )));
+        }
         check_types(&types)?;
 
         let mut walk = Walk { types: &types, type_hashes: BTreeMap::new(), shown: String::new() };
@@ -109,6 +113,15 @@ impl Display for TypedData {
     }
 }
 
+impl<'a> Document<'a> {
+    fn parse(json: &'a str) -> Result<Self, Error> {
+        let mut reader = serde_json::Deserializer::from_str(json);
+        let document = serde_path_to_error::deserialize(&mut reader)
+            .map_err(|cause| wrong(cause.to_string().replace(char::is_control, " ")))?;
+        reader.end().map(|()| document).map_err(wrong)
+    }
+}
+
 impl<'a> Walk<'a> {
     /// The standard's `hashStruct`.
     fn structure(&mut self, name: &str, object: &Object<'_>) -> Result<B256, Error> {
@@ -119,19 +132,21 @@ impl<'a> Walk<'a> {
         let mut encoded = type_hash.to_vec();
         self.show(format_args!("{name}("));
         for (place, field) in fields.iter().enumerate() {
-            let value = object.get(&field.name);
-            let value = value.ok_or_else(|| wrong(format!("{name} lacks its {}", field.name)))?;
-            self.show(format_args!("{}{}: ", if place == 0 { "" } else { ", " }, field.name));
-            encoded.extend(self.word(&field.kind, value)?);
+            let (value, label) = (object.get(&field.name), shown(&field.name));
+            let value = value.ok_or_else(|| wrong(format!("{name} lacks its {label}")))?;
+            self.show(format_args!("{}{label}: ", if place == 0 { "" } else { ", " }));
+            encoded.extend(self.word(&format_args!("{name}'s {label:.80}"), &field.kind, value)?);
         }
         self.show(")");
         Ok(keccak256(encoded))
     }
 
     /// Each call within goes one level into the JSON, whose depth has been checked.
-    fn word(&mut self, kind: &str, value: &RawValue) -> Result<B256, Error> {
-        let misfit =
-            || wrong(format!("{:.80} is not a {kind}", value.get().escape_default().to_string()));
+    fn word(&mut self, field: &dyn Display, kind: &str, value: &RawValue) -> Result<B256, Error> {
+        let misfit = || {
+            let value = value.get().escape_default().to_string().replace("\\\"", "\"");
+            wrong(format!("in {field}, {value:.80} is not a {kind}{}", spelling(kind)))
+        };
         if let Some((element, len)) = split_array(kind) {
             let items: Vec<&RawValue> = serde_json::from_str(value.get()).map_err(|_| misfit())?;
             if !len.is_empty() && len != items.len().to_string() {
@@ -141,7 +156,7 @@ impl<'a> Walk<'a> {
             self.show("[");
             for item in items {
                 self.show(if encoded.is_empty() { "" } else { ", " });
-                encoded.extend(self.word(element, item)?);
+                encoded.extend(self.word(field, element, item)?);
             }
             self.show("]");
             return Ok(keccak256(encoded));
@@ -167,7 +182,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Names are checked and strings escaped, so all of it is ASCII.
+    /// Names and strings are escaped, so all of it is ASCII.
     fn finish(self) -> String {
         let cut = if self.shown.len() > SHOWN { " (cut short here)" } else { "" };
         format!("{:.SHOWN$}{cut}", self.shown)
