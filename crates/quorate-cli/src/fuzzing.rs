@@ -1,8 +1,10 @@
 //! What the `adapters` target in `fuzz/` needs from inside this crate. Each adapter has its part.
 
+use std::sync::LazyLock;
+
 use base64ct::{Base64, Encoding};
 
-use crate::{btc, eth, key_file, ssh, text, x509};
+use crate::{btc, key_file, ssh, text, x509};
 
 pub type Seeds = Vec<Vec<u8>>;
 
@@ -23,10 +25,15 @@ const READERS: &[Reader] = &[
     Reader { name: "base64", seeds: || texts(&["AAEC", " AA\r\nE= ", "/+8"]), read: base64 },
 ];
 
+static ETH: LazyLock<Vec<Reader>> = LazyLock::new(|| {
+    let readers = quorate_eth_signer::fuzzing::READERS.iter();
+    readers.map(|&(name, seeds, read)| Reader { name, seeds, read }).collect()
+});
+
 pub fn readers() -> impl Iterator<Item = &'static Reader> {
     let adapters = [
         btc::fuzzing::READERS,
-        eth::fuzzing::READERS,
+        &ETH[..],
         key_file::fuzzing::READERS,
         ssh::fuzzing::READERS,
         x509::fuzzing::READERS,

@@ -8,7 +8,6 @@
 
 mod btc;
 mod cluster;
-mod eth;
 mod failure;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -31,7 +30,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-pub use crate::eth::{Uncounted, secrets};
 use crate::{failure::Failure, verbs::Verb};
 
 /// Threshold ECDSA: a key split among parties, any quorum of whom can sign.

@@ -1,20 +1,25 @@
 use std::{
     env, io,
     net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
     process,
     sync::Arc,
     time::Duration,
 };
 
+use quorate::{Curve, Path, PublicKey, Signature};
+use quorate_eth_signer::{
+    Hosts, Journal, JournalError, Key, Keys, Signer, TransactionResult, Upstream, UpstreamError,
+};
+use quorate_node::{Error, Payload};
 use tokio::net::TcpListener;
 
 use crate::{
     cluster,
-    eth::{self, Accounts, Hosts, Signer, Upstream},
     failure::{Failure, Result},
     interrupt,
     report::{Report, note},
-    split_key::ManyKeys,
+    split_key::{KeySource, ManyKeys, SplitKey},
 };
 
 /// Sign for Ethereum clients
@@ -41,10 +46,25 @@ pub struct Serve {
     /// Also answer requests for this host name or address; may be repeated
     #[arg(long, value_name = "HOST", value_parser = Hosts::parse_name)]
     allow_host: Vec<String>,
+    /// Where sent transactions are kept until they are mined [default: $XDG_STATE_HOME/quorate, or
+    /// ~/.local/state/quorate]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// What eth_signTransaction returns
+    #[arg(long, value_name = "FORM", default_value = "raw")]
+    transaction_result: ResultForm,
     #[command(flatten)]
     keys: ManyKeys,
     #[arg(from_global)]
     json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ResultForm {
+    /// The signed bytes, as Web3Signer does
+    Raw,
+    /// {raw, tx} as geth does, for web3.py's sign_transaction
+    Geth,
 }
 
 impl Eth {
@@ -70,15 +90,19 @@ impl Serve {
             )));
         }
         let from_environment = env::var("QUORATE_UPSTREAM").ok().filter(|url| !url.is_empty());
-        let upstream = self.upstream.or(from_environment);
+        let upstream = self.upstream.clone().or(from_environment);
         let upstream = upstream.map(|url| Upstream::new(&url, self.chain_id)).transpose()?;
-        let accounts = Accounts::new(self.keys.open()?)?;
-        let signer = Arc::new(Signer { chain_id: self.chain_id, accounts, upstream });
+        let mut signer = self.signer()?;
 
         let runtime = cluster::runtime()?;
         let served = runtime.block_on(async {
-            if let Some(upstream) = &signer.upstream {
-                upstream.greet().await?;
+            if let Some(upstream) = upstream {
+                match upstream.greet().await {
+                    Err(down @ UpstreamError::Down(_)) => note(format_args!("warning: {down}")),
+                    greeted => greeted?,
+                }
+                let warn = |why: &str| note(format_args!("warning: {}", why.escape_debug()));
+                signer = signer.with_upstream(upstream, self.journal()?, warn);
             }
             let listener = TcpListener::bind(&addresses[..]).await.map_err(cannot)?;
             let address = listener.local_addr().map_err(cannot)?;
@@ -88,12 +112,74 @@ impl Serve {
             let (interrupted, url) = (interrupt::interrupted()?, format!("http://{address}"));
             let report = Report::default().shown_as(format!("Listening on {url}"));
             report.with("url", url).print(self.json)?;
-            let hosts = Hosts::new(address.ip(), self.allow_host);
-            eth::serve(signer.clone(), hosts, listener, interrupted).await
+            let hosts = Hosts::new(address.ip(), self.allow_host.clone());
+            quorate_eth_signer::serve(signer, hosts, listener, interrupted).await
         });
         runtime.shutdown_timeout(Duration::from_secs(1));
         served
     }
+
+    fn signer(&self) -> Result<Signer> {
+        let source = self.keys.open()?;
+        let is_foreign = |key: &SplitKey| key.info().curve() != Curve::Secp256k1;
+        if matches!(&source, KeySource::Shares(keys) if keys.iter().any(is_foreign)) {
+            return Err(Failure::usage("an Ethereum account is a secp256k1 key"));
+        }
+        let result = match self.transaction_result {
+            ResultForm::Raw => TransactionResult::Raw,
+            ResultForm::Geth => TransactionResult::Geth,
+        };
+        Ok(Signer::new(self.chain_id, Arc::new(source), result))
+    }
+
+    /// A signer with no home, or a read-only one, still starts.
+    fn journal(&self) -> Result<Journal> {
+        if let Some(dir) = &self.state_dir {
+            return Journal::open(dir, self.chain_id).map_err(Failure::new);
+        }
+        let why = match default_state_dir().map(|dir| Journal::open(&dir, self.chain_id)) {
+            Some(Ok(journal)) => return Ok(journal),
+            Some(Err(error @ JournalError::Unusable(..))) => return Err(Failure::new(error)),
+            Some(Err(error)) => error.to_string(),
+            None => "there is no home directory".to_owned(),
+        };
+        note(format_args!(
+            "warning: {why}, so a restart forgets unmined transactions and can lose them: give \
+             --state-dir"
+        ));
+        Ok(Journal::in_memory())
+    }
+}
+
+impl Keys for KeySource {
+    fn list(&self) -> Result<Vec<Arc<dyn Key>>, Error> {
+        Ok(self.keys()?.into_iter().map(|key| Arc::new(key) as _).collect())
+    }
+}
+
+impl Key for SplitKey {
+    fn public_key(&self) -> &PublicKey {
+        self.info().public_key()
+    }
+
+    fn sign(&self, payload: Payload) -> Result<Signature, Error> {
+        let mut signatures = SplitKey::sign(self, &[(payload, Path::default())])?;
+        Ok(signatures.pop().expect("each payload gets a signature"))
+    }
+}
+
+impl From<UpstreamError> for Failure {
+    fn from(error: UpstreamError) -> Self {
+        match error {
+            UpstreamError::Url => Self::usage(error),
+            _ => Self::new(error),
+        }
+    }
+}
+
+fn default_state_dir() -> Option<PathBuf> {
+    let named = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(named.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("quorate"))
 }
 
 fn is_loopback(address: &SocketAddr) -> bool {

@@ -102,6 +102,7 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.args(line.split_whitespace()).current_dir(self.0.path()).stdin(Stdio::null());
         command.env_remove("QUORATE_PASSPHRASE").env("QUORATE", QUORATE);
+        command.env("XDG_STATE_HOME", self.path("state"));
         command
     }
 

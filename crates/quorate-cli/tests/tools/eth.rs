@@ -1,6 +1,6 @@
-//! `quorate eth serve` between ethers and anvil. The judging is in `eth/judge.cjs`.
+//! `quorate eth serve` between real clients and real chains. The judging is in the scripts in `eth/`.
 
-use std::path::Path;
+use std::{env, path::Path, thread, time::Duration};
 
 use crate::{
     how_to,
@@ -23,12 +23,102 @@ fn judge(sandbox: &Sandbox, keys: &str, suite: &str) {
     let anvil = sandbox.program("anvil", "--host 127.0.0.1 --port 0 --hardfork prague");
     let _anvil = Process::spawn(sandbox, anvil, "anvil.log");
     let chain = url_in(sandbox, "anvil.log");
-    let line = format!("eth serve {keys} --listen 127.0.0.1:0 --chain-id 31337 --upstream {chain}");
-    let _signer = Process::start(sandbox, &line, "eth.log");
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tools/eth/judge.cjs");
-    let arguments = [suite, &url_in(sandbox, "eth.log"), &chain];
-    let printed = sandbox.program("node", "").arg(script).args(arguments).outcome().ok();
+    let (_signer, url) = serve(sandbox, &format!("{keys} --chain-id 31337 --upstream {chain}"));
+    passes(sandbox, "node", "judge.cjs", &[suite, &url, &chain]);
+}
+
+fn serve(sandbox: &Sandbox, options: &str) -> (Process, String) {
+    sandbox.write("eth.log", "");
+    let line = format!("eth serve --listen 127.0.0.1:0 {options}");
+    (Process::start(sandbox, &line, "eth.log"), url_in(sandbox, "eth.log"))
+}
+
+#[track_caller]
+fn passes(sandbox: &Sandbox, program: &str, script: &str, arguments: &[&str]) {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/tools/eth").join(script);
+    let printed = sandbox.program(program, "").arg(script).args(arguments).outcome().ok();
     assert!(printed.ends_with("all passed"), "{printed}");
+}
+
+/// A development chain with no peers, and a key to sign on it.
+struct Geth {
+    _process: Process,
+    url: String,
+    sandbox: Sandbox,
+}
+
+impl Geth {
+    /// It mines a block every `period` seconds.
+    fn start(period: u32) -> Self {
+        let sandbox = Sandbox::with_key();
+        let line = format!(
+            "--dev --dev.period {period} --datadir geth --nodiscover --maxpeers 0 --nat none \
+             --ipcdisable --cache 16 --http --http.addr 127.0.0.1 --http.port 0"
+        );
+        let _process = Process::spawn(&sandbox, sandbox.program("geth", &line), "geth.log");
+        let url = || {
+            let log = sandbox.text("geth.log");
+            let address = log.split_once("HTTP server started")?.1.split_once("endpoint=")?.1;
+            Some(format!("http://{}", address.split_once(' ')?.0))
+        };
+        eventually("geth listens", || url().is_some());
+        Self { _process, url: url().unwrap(), sandbox }
+    }
+
+    fn serve(&self, options: &str) -> (Process, String) {
+        let keys = shares("key", &[1, 3]);
+        serve(&self.sandbox, &format!("{keys} --chain-id 1337 --upstream {} {options}", self.url))
+    }
+
+    /// Runs a suite through a new signer, which is then killed.
+    #[track_caller]
+    fn judge(&self, suite: &str) {
+        let (_signer, url) = self.serve("");
+        passes(&self.sandbox, "node", "geth.cjs", &[suite, &url, &self.url]);
+    }
+}
+
+#[test]
+fn geth_gets_the_right_fees_and_its_refusals_are_final() {
+    Geth::start(1).judge("fees");
+}
+
+#[test]
+fn geth_mines_the_payment_that_follows_a_delegation() {
+    Geth::start(1).judge("delegate");
+}
+
+fn pay_from_a_delegated_account(pause: Duration) {
+    let geth = Geth::start(2);
+    geth.judge("payFour");
+    thread::sleep(pause);
+    geth.judge("payFifth");
+}
+
+#[test]
+fn geth_mines_what_it_held_back_across_a_restart() {
+    pay_from_a_delegated_account(Duration::ZERO);
+}
+
+/// geth retries once a minute, and by then has mined only some.
+#[test]
+#[ignore = "slow: waits over a minute"]
+fn geth_mines_what_it_held_back_for_over_a_minute() {
+    pay_from_a_delegated_account(Duration::from_secs(66));
+}
+
+#[test]
+fn web3_py_signs_and_sends() {
+    let geth = Geth::start(1);
+    let (_signer, url) = geth.serve("--transaction-result geth");
+    passes(&geth.sandbox, &env::var("WEB3_PYTHON").unwrap(), "judge.py", &[&url, &geth.url]);
+}
+
+#[test]
+fn typed_data_is_signed_where_ethers_viem_and_metamask_agree() {
+    let sandbox = Sandbox::with_key();
+    let (_signer, url) = serve(&sandbox, &format!("{} --chain-id 1", shares("key", &[1, 3])));
+    passes(&sandbox, "node", "typed_data.cjs", &[&url]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A mock Ethereum node with one account, which can be told to misbehave.
+//! A mock Ethereum node with one account, which mines only when told, and can be told to misbehave.
 
 use std::{
     collections::BTreeMap,
@@ -10,8 +10,10 @@ use std::{
 
 use alloy_consensus::{Transaction, TxEnvelope};
 use alloy_eips::eip2718::Decodable2718;
-use alloy_primitives::hex;
+use alloy_primitives::{B256, hex};
 use serde_json::{Value, json};
+
+use crate::cluster::processes::eventually;
 
 pub struct Chain {
     pub address: String,
@@ -25,6 +27,15 @@ pub struct State {
     pub pool: BTreeMap<u64, Option<TxEnvelope>>,
     /// What it gives for the count, in place of the truth.
     pub count: Option<u64>,
+    /// The count of mined transactions.
+    pub mined: u64,
+    /// What it names its run, as a simulator does.
+    pub instance: Option<B256>,
+    /// How it takes every transaction, unless `next_send` says otherwise.
+    pub refusal: Option<&'static str>,
+    /// A method that fails, with its error's code and message.
+    pub failure: Option<(&'static str, i64, &'static str)>,
+    pub last_estimate: Value,
     pub has_base_fee: bool,
     pub lookup: Lookup,
     pub next_send: Option<Mishap>,
@@ -32,6 +43,7 @@ pub struct State {
     pub long_error: Option<(&'static str, usize)>,
     pub methods: Vec<String>,
     pub last_head: String,
+    looks: usize,
 }
 
 /// How it answers when asked for a transaction.
@@ -44,7 +56,13 @@ pub enum Lookup {
 }
 
 pub enum Mishap {
-    Refuse(&'static str),
+    Refuse(i64, &'static str),
+    /// geth does this when a transaction may fit its pool later.
+    AnswerButDrop,
+    /// It waits for the signer to end, with the transaction in its pool or not.
+    Stall {
+        accepts: bool,
+    },
     AcceptButSay(&'static str),
     AcceptButFail(i64, &'static str),
     AcceptAndHangUp,
@@ -71,6 +89,21 @@ impl Chain {
         self.state.lock().unwrap()
     }
 
+    /// The hash in the pool at `nonce`, or null.
+    pub fn hash(&self, nonce: u64) -> Value {
+        json!(self.state().pool.get(&nonce).and_then(|it| Some(*it.as_ref()?.tx_hash())))
+    }
+
+    pub fn calls(&self, method: &str) -> usize {
+        self.state().methods.iter().filter(|it| *it == method).count()
+    }
+
+    /// Waits until the signer has looked at the chain of its own accord, from start to end.
+    pub fn await_look(&self) {
+        let before = self.state().looks;
+        eventually("the signer has looked twice", || self.state().looks >= before + 2);
+    }
+
     pub fn nonces(&self) -> Vec<u64> {
         self.state().pool.keys().copied().collect()
     }
@@ -87,6 +120,9 @@ fn converse(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         state.last_head = head;
         state.answer(call["method"].as_str()?, &call["params"])?
     };
+    if body.is_empty() {
+        return (&stream).read_to_end(&mut Vec::new()).ok().map(drop);
+    }
     let head = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}", body.len());
     (&stream).write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()
 }
@@ -105,16 +141,29 @@ impl State {
         if let Some((_, len)) = self.long_error.filter(|(failing, _)| *failing == method) {
             return error(&format!("intrinsic gas {}", "a".repeat(len)));
         }
+        if let Some((_, code, words)) = self.failure.filter(|failure| failure.0 == method) {
+            return coded_error(code, words);
+        }
         let result = match method {
+            "hardhat_metadata" if self.instance.is_none() => return coded_error(-32601, "no"),
+            "hardhat_metadata" => json!({ "instanceId": self.instance }),
+            "evm_revert" => json!(true),
+            "eth_getTransactionCount" if params[1] == "latest" => {
+                self.looks += 1;
+                json!(format!("{:#x}", self.mined))
+            }
             "eth_chainId" => json!(format!("{:#x}", self.id)),
-            "eth_estimateGas" => json!("0x5208"),
+            "eth_estimateGas" => {
+                self.last_estimate = params[0].clone();
+                json!("0x5208")
+            }
             "eth_gasPrice" => json!("0x9"),
             "eth_maxPriorityFeePerGas" => json!("0x2"),
             "eth_getBlockByNumber" => {
                 json!({ "baseFeePerGas": self.has_base_fee.then_some("0xa") })
             }
             "eth_getTransactionCount" => {
-                let free = (0..).find(|nonce| !self.pool.contains_key(nonce));
+                let free = (self.mined..).find(|nonce| !self.pool.contains_key(nonce));
                 json!(format!("{:#x}", self.count.or(free)?))
             }
             "eth_getTransactionByHash" if self.lookup == Lookup::Fails => return error("busy"),
@@ -140,17 +189,24 @@ impl State {
     fn take(&mut self, raw: &[u8]) -> Option<String> {
         let (transaction, mishap) =
             (TxEnvelope::decode_2718_exact(raw).ok()?, self.next_send.take());
+        let answer = json!({ "id": 1, "result": transaction.tx_hash() }).to_string();
+        let outbids = |old: &TxEnvelope| transaction.max_fee_per_gas() > old.max_fee_per_gas();
+        let old = self.pool.get(&transaction.nonce());
+        let is_taken = old.is_some_and(|old| !old.as_ref().is_some_and(outbids));
         match mishap {
-            Some(Mishap::Refuse(why)) => return error(why),
+            None if self.refusal.is_some() => return error(self.refusal?),
+            Some(Mishap::Refuse(code, why)) => return coded_error(code, why),
+            Some(Mishap::AnswerButDrop) => return Some(answer),
+            Some(Mishap::Stall { accepts: false }) => return Some(String::new()),
             Some(Mishap::HangUp) => return None,
-            _ if self.pool.contains_key(&transaction.nonce()) => return error("nonce too low"),
+            _ if is_taken => return error("nonce too low"),
             _ => {}
         }
-        let answer = json!({ "id": 1, "result": transaction.tx_hash() }).to_string();
         self.pool.insert(transaction.nonce(), Some(transaction));
         match mishap {
             Some(Mishap::AcceptButSay(words)) => error(words),
             Some(Mishap::AcceptButFail(code, words)) => coded_error(code, words),
+            Some(Mishap::Stall { .. }) => Some(String::new()),
             Some(_) => None,
             None => Some(answer),
         }

@@ -23,6 +23,8 @@ fn no_web_page_reaches_any_route() {
     let routes = [
         ("POST /", CALL),
         ("GET /upcheck", ""),
+        ("GET /healthcheck", ""),
+        ("POST /reload", ""),
         ("GET /api/v1/eth1/publicKeys", ""),
         (&sign, r#"{"data":"0x01"}"#),
     ];
@@ -175,7 +177,7 @@ fn the_upstream_gets_no_signing_and_gives_away_no_secret() {
         server.refuses("test_page", json!([]), -32002, "not in JSON-RPC"),
         server.refuses("test_long", json!([16 << 20]), -32002, "more than 16777216 bytes"),
         server.refuses("test_hangUp", json!([]), -32002, "cannot be reached"),
-        server.sandbox.text("eth.log"),
+        server.log(),
     ];
     assert!(said[0].contains("host: [hidden]:"), "{said:?}");
     assert!(said[0].contains(r#""data":[7]"#) && !said.concat().contains("apikey"), "{said:?}");
@@ -200,18 +202,4 @@ fn no_form_of_the_upstreams_password_is_passed_on() {
         assert_eq!(*error, json!({ "code": -32000, "message": "bad [hidden]" }));
     }
     assert_eq!(server.call("test_quote", json!(["a/b"]))["error"]["data"], json!(["a/b"]));
-}
-
-#[test]
-fn a_long_label_of_the_upstreams_host_is_a_secret() {
-    let secrets = quorate_cli::secrets(&"https://ApiKey789.eth.test/v3".parse().unwrap());
-    assert_eq!(secrets, ["ApiKey789.eth.test", "apikey789.eth.test", "ApiKey789", "apikey789"]);
-}
-
-#[test]
-fn a_word_that_names_the_upstreams_host_is_no_secret() {
-    let secrets = |url: &str| quorate_cli::secrets(&url.parse().unwrap());
-    assert!(secrets("http://execution:8545").is_empty());
-    assert_eq!(secrets("http://abcdefghijklmnop"), ["abcdefghijklmnop"]);
-    assert_eq!(secrets("http://execution/password"), ["password"]);
 }

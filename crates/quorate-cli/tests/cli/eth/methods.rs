@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, eip191_hash_message, hex, keccak256};
 use k256::ecdsa::{RecoveryId, Signature, VerifyingKey};
 use serde_json::{Value, json};
 
-use super::server::{BOB, Server};
+use super::server::{BOB, Server, with};
 use crate::{
     cluster::processes::{CLIENT, cluster, keygen},
     sandbox::{Sandbox, shares},
@@ -19,11 +19,6 @@ fn signer(digest: B256, signature: &str) -> Value {
     let (signature, id) = (Signature::from_slice(signature), RecoveryId::from_byte(v - 27));
     let key = VerifyingKey::recover_from_prehash(&digest.0, &signature.unwrap(), id.unwrap());
     json!(Address::from_raw_public_key(&key.unwrap().to_sec1_point(false).as_bytes()[1..]))
-}
-
-fn with(mut base: Value, changes: Value) -> Value {
-    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    base
 }
 
 #[test]
@@ -80,6 +75,7 @@ fn messages_and_typed_data_recover_to_the_account() {
     for (method, params) in [
         ("eth_sign", json!([printed, "0x6869"])),
         ("eth_sign", json!([from, "hi"])),
+        ("eth_sign", json!([from, "0X6869"])),
         ("personal_sign", json!(["0x6869", from])),
         ("personal_sign", json!(["hi", from, ""])),
     ] {
@@ -135,7 +131,9 @@ fn a_transaction_is_signed_as_asked_or_not_at_all() {
         (json!({ "data": "0x01", "input": "0x02" }), "differ"),
         (json!({ "gasPrice": "0x1", "maxFeePerGas": "0x1" }), "goes with neither"),
         (json!({ "maxFeePerGas": "0x1", "maxPriorityFeePerGas": "0x2" }), "is over"),
-        (json!({ "type": "0x0", "maxFeePerGas": "0x1" }), "does not belong"),
+        (json!({ "type": "0x0", "maxFeePerGas": "0x1" }), "`maxFeePerGas` does not belong"),
+        (json!({ "blobVersionedHashes": [], "blobFeeCap": "0x1" }), "`blobFeeCap`"),
+        (json!({ "blobVersionedHashes": [] }), "blob transactions are not supported"),
         (json!({ "type": "0x3" }), "type 0, 1, 2 or 4"),
         (json!({ "type": "0x4" }), "authorizationList"),
     ] {
@@ -144,6 +142,74 @@ fn a_transaction_is_signed_as_asked_or_not_at_all() {
     server.refuses("eth_sendTransaction", json!([base]), -32601, "needs an --upstream");
     let strange = with(base, json!({ "from": BOB }));
     server.refuses("eth_signTransaction", json!([strange]), -32000, "unknown account");
+}
+
+#[test]
+fn an_error_names_the_parameter_or_field() {
+    let server = Server::start("");
+    let from = server.account();
+    let sign = |changes| ("eth_signTransaction", server.payment(changes));
+    let access = json!([{ "address": BOB, "storageKeys": [B256::ZERO, "0x1"] }]);
+    for ((method, params), words) in [
+        (sign(json!({ "to": "" })), "`to`: expected an address"),
+        (sign(json!({ "from": 5 })), "`from`: expected an address"),
+        (sign(json!({ "input": "0x1" })), "`input`: expected 0x and an even number"),
+        (sign(json!({ "gasPrice": "1" })), "`gasPrice`: a quantity is not hex"),
+        (sign(json!({ "accessList": access })), "`accessList[0].storageKeys[1]`"),
+        (sign(json!({ "authorizationList": [{ "nonce": "x" }] })), "`authorizationList[0].nonce`"),
+        (("eth_signTransaction", json!([{ "to": BOB }])), "missing field `from`"),
+        (("eth_sign", json!([from])), "must be [address, message]"),
+        (("eth_sign", json!(["0x6869", from])), "the address is malformed"),
+        (("eth_sign", json!([from, 5])), "the message is malformed"),
+        (("personal_sign", json!([from, "0x6869"])), "the message, and then the address"),
+    ] {
+        assert!(!server.refuses(method, params, -32602, words).contains("column"));
+    }
+    let route = format!("POST /api/v1/eth1/sign/{}", from.as_str().unwrap());
+    let refusal = server.http(&route, r#"{"data":"0x01","applyHash":"no"}"#);
+    assert!(refusal.status == 400 && refusal.body.contains("`applyHash`"), "{refusal:?}");
+    let refusal = server.post(r#"{"jsonrpc":"1.0","method":"eth_chainId","id":3}"#);
+    assert!(refusal.to_string().contains("`jsonrpc`"), "{refusal}");
+}
+
+/// These are the two calls of the OP Stack's signer client, with its nulls.
+#[test]
+fn the_op_stack_can_start_and_sign() {
+    let server = Server::start("");
+    assert_eq!(server.post(r#"{"jsonrpc":"2.0","id":1,"method":"health_status"}"#)["result"], "OK");
+    let params = server.payment(json!({
+        "gas": "0x5208", "gasPrice": null, "maxFeePerGas": "0x9", "maxPriorityFeePerGas": "0x1",
+        "value": "0x0", "nonce": "0x3", "data": null, "input": "0x", "accessList": null,
+        "chainId": "0x1",
+    }));
+    let raw = hex::decode(server.ok("eth_signTransaction", params).as_str().unwrap()).unwrap();
+    let signed = TxEnvelope::decode_2718_exact(&raw).unwrap();
+    assert!(signed.is_eip1559() && signed.nonce() == 3);
+    assert_eq!(signer(signed.signature_hash(), &signed.signature().to_string()), server.account());
+}
+
+#[test]
+fn the_healthcheck_and_a_reload_follow_the_cluster() {
+    let sandbox = Sandbox::new();
+    let nodes = cluster(&sandbox, 2, |config| config);
+    keygen(&sandbox, "treasury", "");
+    let server = Server::in_sandbox(sandbox, CLIENT);
+    let ask = |route| {
+        let response = server.http(route, "");
+        (response.status, serde_json::from_str::<Value>(&response.body).unwrap())
+    };
+    let (status, health) = ask("GET /healthcheck");
+    assert!(status == 200 && health["status"] == "UP" && health["outcome"] == "UP", "{health}");
+    assert_eq!(health["checks"][1]["data"]["keys-loaded"], 1);
+    assert_eq!(ask("GET /reload"), (200, json!({ "status": "idle" })));
+    assert_eq!(ask("POST /reload"), (200, json!({ "status": "completed" })));
+
+    drop(nodes);
+    let (status, health) = ask("GET /healthcheck");
+    assert!(status == 503 && health["status"] == "DOWN" && health["outcome"] == "DOWN", "{health}");
+    assert_eq!(ask("POST /reload").0, 500);
+    assert_eq!(ask("GET /reload").1["status"], "failed");
+    assert_eq!(server.http("GET /upcheck", "").status, 200);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod chain;
 mod chain_ids;
 mod guards;
+mod journal;
 mod methods;
+mod nonces;
 mod sending;
 mod server;

@@ -1,21 +1,14 @@
 //! Fees and nonces, before an upstream that lags, refuses, forgets and hangs up.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::thread;
 
 use alloy_consensus::Transaction;
-use alloy_primitives::B256;
-use quorate_cli::Uncounted;
 use serde_json::{Value, json};
 
 use super::{
     chain::{Chain, Lookup, Mishap},
-    server::{BOB, Server},
+    server::{BOB, SEND, Server},
 };
-
-const SEND: &str = "eth_sendTransaction";
 
 fn start() -> (Chain, Server, Value) {
     let chain = Chain::start(1);
@@ -67,7 +60,7 @@ fn no_failure_leaves_a_gap_or_pays_twice() {
     let (chain, server, payment) = start();
     let expect = |count: u64| assert_eq!(chain.nonces(), Vec::from_iter(0..count));
     let befall = |mishap| chain.state().next_send = Some(mishap);
-    befall(Mishap::Refuse("insufficient funds"));
+    befall(Mishap::Refuse(-32000, "insufficient funds"));
     let said = server.refuses(SEND, payment.clone(), -32000, "insufficient funds");
     assert!(!said.contains("may yet be mined"), "{said}");
     befall(Mishap::HangUp);
@@ -83,13 +76,6 @@ fn no_failure_leaves_a_gap_or_pays_twice() {
         server.ok(SEND, payment.clone());
         expect(count);
     }
-
-    // The upstream drops a transaction, and the client sends it again.
-    chain.state().pool.remove(&1);
-    let mut again = payment.clone();
-    again[0]["nonce"] = "0x1".into();
-    server.ok(SEND, again);
-    expect(3);
 
     // The account is used elsewhere: first in plain sight, then just after we asked.
     chain.state().pool.insert(3, None);
@@ -134,6 +120,7 @@ fn only_a_nodes_verdict_is_a_certain_failure() {
         (-32603, "internal error"),
         (-32603, "node 2: insufficient funds"),
         (-32000, "request timeout"),
+        (-32002, "request timed out"),
         (-32000, "context deadline exceeded"),
         (-32000, "replacement transaction underpriced"),
     ] {
@@ -154,33 +141,73 @@ fn a_nonce_is_not_used_again_while_the_upstream_may_only_lag() {
     assert_eq!(chain.nonces(), [0, 1]);
 }
 
-#[tokio::test]
-async fn a_dropped_transactions_nonce_is_free_after_a_minute() {
-    let (start, mut sent) = (Instant::now(), Uncounted::default());
-    let at = |seconds| start + Duration::from_secs(seconds);
-    sent.note(4, B256::repeat_byte(4), at(0));
-    sent.note(5, B256::repeat_byte(5), at(30));
-    for (seconds, answers, nonce) in [
-        (59, [Some(false), Some(false)], 6),
-        (60, [Some(false), Some(true)], 4),
-        (89, [Some(true), Some(false)], 6),
-        (90, [Some(true), Some(false)], 5),
-        (90, [None, Some(true)], 6),
-    ] {
-        let knows = |hash: B256| async move { answers[usize::from(hash[0]) - 4] };
-        assert_eq!(sent.next(4, at(seconds), knows).await, nonce, "{seconds} s, {answers:?}");
+#[test]
+fn a_final_refusal_is_reported_as_one() {
+    let (chain, server, payment) = start();
+    let geth = [
+        "transaction gas price below minimum: gas tip cap 0, minimum needed 1",
+        "tx fee (2.10 ether) exceeds the configured cap (1.00 ether)",
+        "insufficient gas for floor data gas cost: gas 21500, minimum needed 22000",
+        "max initcode size exceeded: code size 49153, limit 49152",
+        "address already reserved",
+        "txpool is full",
+        "in-flight transaction limit reached for delegated accounts",
+    ];
+    let besu = [
+        (-32009, "Gas price below configured minimum gas price"),
+        (-32004, "Upfront gas cost exceeds account balance"),
+        (-32007, "Sender account not authorized to send transactions"),
+        (-32008, "Initial sync is still in progress"),
+        (-32002, "Invalid signature"),
+        (-32602, "Invalid transaction type"),
+        (-32000, "Transaction nonce is too distant from current sender nonce"),
+        (-32000, "Transaction size exceeds the maximum allowed size"),
+        (-32000, "Plugin has marked the transaction as invalid"),
+    ];
+    for (code, words) in geth.map(|words| (-32000, words)).into_iter().chain(besu) {
+        chain.state().next_send = Some(Mishap::Refuse(code, words));
+        assert_eq!(server.call(SEND, payment.clone())["error"]["message"], words);
     }
+    chain.state().lookup = Lookup::Lags;
+    chain.state().next_send = Some(Mishap::Refuse(-32000, "unknown transaction"));
+    server.refuses(SEND, payment.clone(), -32000, "may yet be mined");
+    chain.state().next_send = Some(Mishap::AcceptButSay("Known transaction"));
+    assert_eq!(server.ok(SEND, payment), chain.hash(0));
 }
 
 #[test]
-#[ignore = "slow: waits a minute"]
-fn the_next_send_takes_the_nonce_of_one_that_the_upstream_dropped() {
+fn gas_is_estimated_with_both_fee_caps_or_neither() {
+    let (chain, server, _) = start();
+    let caps = |changes| {
+        server.pay(changes);
+        let estimate = &chain.state().last_estimate;
+        json!([estimate["maxFeePerGas"], estimate["maxPriorityFeePerGas"]])
+    };
+    assert_eq!(caps(json!({ "maxPriorityFeePerGas": "0x5" })), json!(["0x19", "0x5"]));
+    assert_eq!(caps(json!({ "maxFeePerGas": "0x20" })), json!(["0x20", "0x2"]));
+    assert_eq!(caps(json!({})), json!([null, null]));
+}
+
+#[test]
+fn only_an_upstream_without_the_method_gets_the_default_tip() {
     let (chain, server, payment) = start();
-    server.ok(SEND, payment.clone());
-    chain.state().pool.remove(&0);
-    thread::sleep(Duration::from_secs(60));
-    server.ok(SEND, payment);
-    assert_eq!(chain.nonces(), [0]);
+    let fail =
+        |code, words| chain.state().failure = Some(("eth_maxPriorityFeePerGas", code, words));
+    for (code, words) in [(-32005, "rate limit for this method exceeded"), (-32603, "internal")] {
+        fail(code, words);
+        server.refuses(SEND, payment.clone(), code, words);
+    }
+    for (code, words) in [
+        (-32601, "the method eth_maxPriorityFeePerGas does not exist/is not available"),
+        (-32604, "Method not enabled"),
+        (-32004, "Method not supported"),
+    ] {
+        fail(code, words);
+        server.ok(SEND, payment.clone());
+    }
+    let state = chain.state();
+    let tips = state.pool.values().flatten().map(|it| it.max_priority_fee_per_gas());
+    assert_eq!(Vec::from_iter(tips), [Some(1_000_000_000); 3]);
 }
 
 #[test]

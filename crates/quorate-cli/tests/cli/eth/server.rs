@@ -3,6 +3,10 @@
 use std::{
     io::{Read, Write},
     net::TcpStream,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -15,10 +19,18 @@ use crate::{
 
 pub const BOB: &str = "0x1111111111111111111111111111111111111111";
 
+pub const SEND: &str = "eth_sendTransaction";
+
+pub fn with(mut base: Value, changes: Value) -> Value {
+    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base
+}
+
 pub struct Server {
     pub process: Process,
     pub address: String,
-    pub sandbox: Sandbox,
+    pub sandbox: Arc<Sandbox>,
+    log: String,
 }
 
 #[derive(Debug)]
@@ -34,16 +46,31 @@ impl Server {
         Self::in_sandbox(Sandbox::with_key(), &format!("{} {options}", shares("key", &[1, 3])))
     }
 
-    pub fn in_sandbox(sandbox: Sandbox, options: &str) -> Self {
-        let line = format!("eth serve --chain-id 1 --listen 127.0.0.1:0 {options}");
-        let mut process = Process::start(&sandbox, &line, "eth.log");
+    pub fn in_sandbox(sandbox: impl Into<Arc<Sandbox>>, options: &str) -> Self {
+        Self::on_chain(sandbox.into(), 1, options)
+    }
+
+    pub fn on_chain(sandbox: Arc<Sandbox>, chain_id: u64, options: &str) -> Self {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let log = format!("eth{}.log", STARTED.fetch_add(1, Relaxed));
+        let line = format!("eth serve --chain-id {chain_id} --listen 127.0.0.1:0 {options}");
+        let mut process = Process::start(&sandbox, &line, &log);
         let address = || {
-            let log = sandbox.text("eth.log");
+            let log = sandbox.text(&log);
             Some(log.split_once("Listening on http://")?.1.split_once('\n')?.0.to_owned())
         };
         eventually("it listens", || address().is_some() || !process.is_running());
-        let address = address().unwrap_or_else(|| panic!("{}", sandbox.text("eth.log")));
-        Self { process, address, sandbox }
+        let address = address().unwrap_or_else(|| panic!("{}", sandbox.text(&log)));
+        Self { process, address, sandbox, log }
+    }
+
+    /// Another signer for the same key, with the same home.
+    pub fn beside(&self, options: &str) -> Self {
+        Self::in_sandbox(self.sandbox.clone(), &format!("{} {options}", shares("key", &[1, 3])))
+    }
+
+    pub fn log(&self) -> String {
+        self.sandbox.text(&self.log)
     }
 
     /// `head` is the request line and any headers, each ending in a line feed.
@@ -90,6 +117,16 @@ impl Server {
         assert!(answer["error"]["code"] == code && message.contains(words), "{answer}");
         assert!(answer.get("result").is_none(), "{answer}");
         answer.to_string()
+    }
+
+    /// The parameters of a payment to Bob from the first account, with `changes`.
+    pub fn payment(&self, changes: Value) -> Value {
+        json!([with(json!({ "from": self.account(), "to": BOB }), changes)])
+    }
+
+    #[track_caller]
+    pub fn pay(&self, changes: Value) -> Value {
+        self.ok(SEND, self.payment(changes))
     }
 
     pub fn account(&self) -> Value {

@@ -3,11 +3,11 @@
 "use strict";
 const assert = require("node:assert/strict");
 const { ethers } = require("ethers");
+const { BOB, EVE, connect, minedOn, refused, run } = require("./common.cjs");
 
 const [suite, signerUrl, anvilUrl] = process.argv.slice(2);
-const connect = (url) => new ethers.JsonRpcProvider(url, undefined, { cacheTimeout: -1, pollingInterval: 100 });
 const [provider, anvil] = [connect(signerUrl), connect(anvilUrl)];
-const [BOB, EVE] = ["11", "22"].map((byte) => "0x" + byte.repeat(20));
+const mined = minedOn(anvil);
 const ether = ethers.parseEther;
 
 // With an argument it stores that, and with none it returns what is stored.
@@ -45,27 +45,6 @@ const EVERY_TYPE = [
     s: ["", "żółw 🐢"],
   },
 ];
-
-async function mined(hash, from) {
-  for (let tries = 0; tries < 600; tries++) {
-    const receipt = await anvil.getTransactionReceipt(hash);
-    if (receipt) {
-      assert.deepEqual([receipt.status, receipt.from], [1, from]);
-      return receipt;
-    }
-    await new Promise((resolve) => setTimeout(resolve, 100));
-  }
-  assert.fail(`${hash} was not mined`);
-}
-
-function refused(promise, code, words) {
-  return assert.rejects(promise, (thrown) => {
-    const error = thrown.error ?? thrown.info?.error;
-    assert.equal(error?.code, code, thrown.message);
-    assert.match(error.message, words);
-    return true;
-  });
-}
 
 async function everything(signer, from) {
   await mined((await signer.sendTransaction({ to: BOB, value: ether("1") })).hash, from);
@@ -128,13 +107,20 @@ async function everything(signer, from) {
   assert.equal(await anvil.getTransactionCount(from), first + 100);
   assert.equal(await anvil.getBalance(BOB), ether("1") + 100n);
 
-  // The chain forgets a transaction, whose nonce stays taken for a minute unless a send names it.
-  const snapshot = await anvil.send("evm_snapshot", []);
+  // The pool drops a transaction, which keeps its nonce.
+  await anvil.send("evm_setAutomine", [false]);
+  const dropped = await send({ value: "0x2" });
+  await anvil.send("anvil_dropTransaction", [dropped]);
+  await anvil.send("evm_setAutomine", [true]);
+  for (const hash of [await send({}), dropped]) await mined(hash, from);
+  assert.equal(await anvil.getBalance(BOB), ether("1") + 103n);
+
+  // What the client itself reverts is not sent again.
+  const snapshot = await provider.send("evm_snapshot", []);
+  await mined(await send({ value: "0x9" }), from);
+  await provider.send("evm_revert", [snapshot]);
   await mined(await send({}), from);
-  await anvil.send("evm_revert", [snapshot]);
-  await mined(await send({ nonce: ethers.toQuantity(first + 100) }), from);
-  await mined(await send({}), from);
-  assert.equal(await anvil.getTransactionCount(from), first + 102);
+  assert.equal(await anvil.getBalance(BOB), ether("1") + 104n);
 }
 
 async function limits(signer, from) {
@@ -162,13 +148,6 @@ async function main() {
   assert.equal((await provider.listAccounts()).length, 1);
   await anvil.send("anvil_setBalance", [signer.address, ethers.toQuantity(ether("100"))]);
   await { everything, limits }[suite](signer, signer.address);
-  console.log("all passed");
 }
 
-main().then(
-  () => process.exit(0),
-  (error) => {
-    console.error(error);
-    process.exit(1);
-  },
-);
+run(main);

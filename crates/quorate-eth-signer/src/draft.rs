@@ -1,38 +1,66 @@
 //! A transaction as a client asks for it, perhaps with fields left open.
 
 use alloy_consensus::{TxEip1559, TxEip2930, TxEip7702, TxLegacy, TypedTransaction};
-use alloy_eips::{eip2930::AccessList, eip7702::SignedAuthorization};
-use alloy_primitives::{Address, Bytes, U256};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use alloy_eips::{
+    eip2930::{AccessList, AccessListItem},
+    eip7702::{Authorization, SignedAuthorization},
+};
+use alloy_primitives::{Address, B256, Bytes, U8, U64, U256};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::rpc::Fault;
+use crate::{
+    params::{Hex, Quantity},
+    rpc::Fault,
+};
 
 /// A misspelt field is refused, since leaving it out would sign something else.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object")]
 pub struct Draft {
-    pub from: Address,
-    to: Option<Address>,
+    pub from: Hex<Address>,
+    to: Option<Hex<Address>>,
     value: Option<Quantity<U256>>,
-    data: Option<Bytes>,
-    input: Option<Bytes>,
+    data: Option<Hex<Bytes>>,
+    input: Option<Hex<Bytes>>,
     pub nonce: Option<Quantity<u64>>,
     #[serde(alias = "gasLimit")]
     pub gas: Option<Quantity<u64>>,
     pub gas_price: Option<Quantity<u128>>,
     pub max_fee_per_gas: Option<Quantity<u128>>,
     pub max_priority_fee_per_gas: Option<Quantity<u128>>,
-    access_list: Option<AccessList>,
-    authorization_list: Option<Vec<SignedAuthorization>>,
+    access_list: Option<Vec<Access>>,
+    authorization_list: Option<Vec<Delegation>>,
     chain_id: Option<Quantity<u64>>,
     #[serde(rename = "type")]
     kind: Option<Quantity<u8>>,
+    #[serde(skip_serializing)]
+    blob_versioned_hashes: Option<IgnoredAny>,
 }
 
-/// A number as `0x` and hex digits. A plain JSON integer is read too.
-#[derive(Clone, Copy)]
-pub struct Quantity<T>(pub T);
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct Access {
+    address: Hex<Address>,
+    storage_keys: Vec<Hex<B256>>,
+}
+
+/// An EIP-7702 authorization. alloy's own reader cannot say which field is wrong.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "DelegationFields")]
+struct Delegation(SignedAuthorization);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct DelegationFields {
+    chain_id: U256,
+    address: Hex<Address>,
+    nonce: U64,
+    y_parity: Option<U8>,
+    v: Option<U8>,
+    r: U256,
+    s: U256,
+}
 
 impl Draft {
     /// Refuses what no filling in could mend.
@@ -41,19 +69,27 @@ impl Draft {
         if let Some(Quantity(other)) = self.chain_id.filter(|id| id.0 != chain_id) {
             return Err(Fault::params(format!("the chain id is {chain_id}, not {other}")));
         }
+        require(self.blob_versioned_hashes.is_none(), "blob transactions are not supported")?;
         let is_clear = self.data.is_none() || self.input.is_none() || self.data == self.input;
         require(is_clear, "data and input are both given, and differ")?;
         require(self.to.is_some() || !self.calldata().is_empty(), "there is no `to`, and no code")?;
         let has_both = self.gas_price.is_some() && self.has_fee_caps();
         require(!has_both, "gasPrice goes with neither maxFeePerGas nor maxPriorityFeePerGas")?;
-        check_authorizations(self.authorization_list.as_deref().unwrap_or_default(), chain_id)?;
+        check_authorizations(&self.authorizations(), chain_id)?;
 
         let Some(kind) = self.kind() else { return Ok(()) };
         require(matches!(kind, 0 | 1 | 2 | 4), "a transaction has type 0, 1, 2 or 4")?;
-        let fits = if kind < 2 { !self.has_fee_caps() } else { self.gas_price.is_none() }
-            && (kind > 0 || self.access_list.as_ref().is_none_or(|list| list.is_empty()))
-            && (kind == 4 || !self.has_authorizations());
-        require(fits, &format!("a field does not belong in a transaction of type {kind}"))?;
+        let has_access = self.access_list.as_ref().is_some_and(|list| !list.is_empty());
+        for (name, is_misplaced) in [
+            ("gasPrice", kind >= 2 && self.gas_price.is_some()),
+            ("maxFeePerGas", kind < 2 && self.max_fee_per_gas.is_some()),
+            ("maxPriorityFeePerGas", kind < 2 && self.max_priority_fee_per_gas.is_some()),
+            ("accessList", kind == 0 && has_access),
+            ("authorizationList", kind != 4 && self.has_authorizations()),
+        ] {
+            let why = format!("`{name}` does not belong in a transaction of type {kind}");
+            require(!is_misplaced, &why)?;
+        }
         let is_whole = kind != 4 || self.to.is_some() && self.has_authorizations();
         require(is_whole, "a transaction of type 4 needs `to` and an authorizationList")
     }
@@ -70,7 +106,7 @@ impl Draft {
 
     /// The argument of `eth_estimateGas`. Nodes differ over `data` and `input`, so it has both.
     pub fn for_estimate(&self) -> Value {
-        let (data, input) = (Some(self.calldata()), Some(self.calldata()));
+        let (data, input) = (Some(Hex(self.calldata())), Some(Hex(self.calldata())));
         let mut call = serde_json::json!(Self { data, input, kind: None, ..self.clone() });
         call.as_object_mut().into_iter().for_each(|call| call.retain(|_, it| !it.is_null()));
         call
@@ -79,7 +115,7 @@ impl Draft {
     pub fn build(&self, chain_id: u64) -> Result<TypedTransaction, Fault> {
         let (nonce, gas_limit) = (given(self.nonce, "nonce")?, given(self.gas, "gas")?);
         let (value, input) = (self.value.map_or(U256::ZERO, |value| value.0), self.calldata());
-        let (to, access_list) = (self.to.into(), self.access_list.clone().unwrap_or_default());
+        let (to, access_list) = (self.to.map(|to| to.0).into(), self.access_list());
         let kind = self.kind().unwrap_or(0);
         if kind < 2 {
             let gas_price = given(self.gas_price, "gasPrice")?;
@@ -113,8 +149,8 @@ impl Draft {
         if max_priority_fee_per_gas > max_fee_per_gas {
             return Err(Fault::params("maxPriorityFeePerGas is over maxFeePerGas"));
         }
-        Ok(match self.to.zip(self.authorization_list.clone()).filter(|_| kind == 4) {
-            Some((to, authorization_list)) => TxEip7702 {
+        Ok(match self.to.filter(|_| kind == 4) {
+            Some(Hex(to)) => TxEip7702 {
                 chain_id,
                 nonce,
                 gas_limit,
@@ -123,7 +159,7 @@ impl Draft {
                 to,
                 value,
                 access_list,
-                authorization_list,
+                authorization_list: self.authorizations(),
                 input,
             }
             .into(),
@@ -143,10 +179,22 @@ impl Draft {
     }
 
     fn calldata(&self) -> Bytes {
-        self.input.clone().or(self.data.clone()).unwrap_or_default()
+        self.input.clone().or(self.data.clone()).map(|data| data.0).unwrap_or_default()
     }
 
-    fn has_fee_caps(&self) -> bool {
+    fn access_list(&self) -> AccessList {
+        let item = |Access { address, storage_keys }: &Access| AccessListItem {
+            address: address.0,
+            storage_keys: storage_keys.iter().map(|key| key.0).collect(),
+        };
+        AccessList(self.access_list.iter().flatten().map(item).collect())
+    }
+
+    fn authorizations(&self) -> Vec<SignedAuthorization> {
+        self.authorization_list.iter().flatten().map(|it| it.0.clone()).collect()
+    }
+
+    pub fn has_fee_caps(&self) -> bool {
         self.max_fee_per_gas.is_some() || self.max_priority_fee_per_gas.is_some()
     }
 
@@ -173,23 +221,13 @@ fn given<T>(field: Option<Quantity<T>>, name: &str) -> Result<T, Fault> {
     field.map(|quantity| quantity.0).ok_or_else(missing)
 }
 
-impl<'de, T: TryFrom<U256>> Deserialize<'de> for Quantity<T> {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let is_hex = |it: &&str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_hexdigit());
-        let number = match Value::deserialize(from)? {
-            Value::String(text) => {
-                let digits = text.strip_prefix("0x").filter(is_hex);
-                digits.and_then(|digits| U256::from_str_radix(digits, 16).ok())
-            }
-            other => other.as_u64().map(U256::from),
-        };
-        let number = number.and_then(|number| T::try_from(number).ok());
-        number.map(Self).ok_or_else(|| de::Error::custom("a quantity is not hex, or is too large"))
-    }
-}
+impl TryFrom<DelegationFields> for Delegation {
+    type Error = &'static str;
 
-impl<T: std::fmt::LowerHex> Serialize for Quantity<T> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(&format_args!("{:#x}", self.0))
+    fn try_from(fields: DelegationFields) -> Result<Self, Self::Error> {
+        let DelegationFields { chain_id, address: Hex(address), nonce, y_parity, v, r, s } = fields;
+        let y_parity = y_parity.or(v).ok_or("missing field `yParity`")?.to();
+        let unsigned = Authorization { chain_id, address, nonce: nonce.to() };
+        Ok(Self(SignedAuthorization::new_unchecked(unsigned, y_parity, r, s)))
     }
 }

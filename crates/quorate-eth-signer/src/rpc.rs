@@ -8,11 +8,11 @@ use std::{
     },
 };
 
-use quorate_node::Code;
+use quorate_client::Code;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Signer, limits};
+use crate::{Signer, limits, params::Param};
 
 const PARSE_ERROR: i64 = -32700;
 const INVALID_REQUEST: i64 = -32600;
@@ -115,16 +115,25 @@ impl Call {
         }
         let is_object = text.get().starts_with('{');
         let is_id = |id: &Json| !id.get().starts_with(['{', '[', 't', 'f']);
-        let is_valid = |call: &Self| {
-            is_object
-                && call.jsonrpc == "2.0"
-                && call.id.as_ref().is_none_or(is_id)
-                && call.params.as_ref().is_none_or(|params| params.get().starts_with(['[', '{']))
+        let check = |call: Self| match &call {
+            _ if call.jsonrpc != "2.0" => Err(r#"`jsonrpc` must be "2.0""#.into()),
+            Self { id: Some(id), .. } if !is_id(id) => {
+                Err("`id` must be a string, a number or null".into())
+            }
+            Self { params: Some(params), .. } if !params.get().starts_with(['[', '{']) => {
+                Err("`params` must be a list or an object".into())
+            }
+            _ => Ok(call),
         };
-        serde_json::from_str(text.get()).ok().filter(is_valid).ok_or_else(|| {
+        let call = match is_object {
+            true => Param::new("request", text).read().map_err(|fault| fault.message),
+            false => Err("it must be an object".to_owned()),
+        };
+        call.and_then(check).map_err(|why| {
             let id = serde_json::from_str(text.get()).ok().map(|Identified { id }| id);
             let id = id.filter(|id| is_object && is_id(id));
-            let fault = Fault::new(INVALID_REQUEST, "this is not a JSON-RPC 2.0 request");
+            let why = format!("this is not a JSON-RPC 2.0 request: {why}");
+            let fault = Fault::new(INVALID_REQUEST, why);
             response(id.as_deref().unwrap_or(RawValue::NULL), Err(fault))
         })
     }
@@ -161,8 +170,8 @@ impl Fault {
     }
 }
 
-impl From<quorate_node::Error> for Fault {
-    fn from(error: quorate_node::Error) -> Self {
+impl From<quorate_client::Error> for Fault {
+    fn from(error: quorate_client::Error) -> Self {
         let code = match error.code() {
             Code::Invalid | Code::TooLarge => INVALID_PARAMS,
             Code::Forbidden | Code::AwaitingApproval | Code::Unauthenticated => REJECTED,

@@ -4,10 +4,14 @@ use std::{
     cmp::Reverse,
     error::Error,
     io,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
 };
 
+use alloy_primitives::B256;
 use base64ct::{Base64, Encoding};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::{
@@ -20,16 +24,19 @@ use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::{
-    draft::Quantity,
+use crate::{
     limits,
-    rpc::{Fault, INVALID_INPUT, Json, UNAVAILABLE, present, to_json},
+    params::Quantity,
+    rpc::{Fault, INVALID_INPUT, Json, NO_SUCH_METHOD, UNAVAILABLE, present, to_json},
 };
-use crate::{failure::Failure, report::note};
+
+/// How long a node that is no simulator is taken to stay so.
+const REAL_TIME: Duration = Duration::from_secs(60);
 
 /// Shorter than servers keep an idle connection, so that a call does not race with its closing.
 const IDLE_TIME: Duration = Duration::from_secs(2);
@@ -39,6 +46,7 @@ const SECRET_LEN: usize = 8;
 /// A shorter run of letters in a host's name is taken for a word, as in "execution reverted".
 const HOST_WORD_LEN: usize = 16;
 
+/// The Ethereum node behind the signer.
 pub struct Upstream {
     transport: Transport,
     uri: Uri,
@@ -47,7 +55,26 @@ pub struct Upstream {
     chain_id: u64,
     /// Whether it has named our chain since it was last out of reach.
     is_checked: AtomicBool,
+    /// When it last denied being a simulator.
+    found_real: Mutex<Option<Instant>>,
     calls: Semaphore,
+}
+
+/// Why an upstream cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum UpstreamError {
+    /// Its URL has another scheme, or is none.
+    #[error("the upstream is not an http:// or https:// URL")]
+    Url,
+    /// Its certificate could not be checked.
+    #[error("this machine has no root certificates")]
+    NoRoots,
+    /// It names another chain.
+    #[error("{0}")]
+    OtherChain(String),
+    /// It does not say which chain it is on. It may be started later.
+    #[error("{}", .0.escape_debug())]
+    Down(String),
 }
 
 /// Plain HTTP must work on a machine that has no root certificates.
@@ -64,9 +91,9 @@ struct Answer {
 }
 
 impl Upstream {
-    pub fn new(url: &str, chain_id: u64) -> Result<Self, Failure> {
-        let wrong = || Failure::usage("the upstream is not an http:// or https:// URL");
-        let uri: Uri = url.parse().map_err(|_| wrong())?;
+    /// This connects to nothing yet.
+    pub fn new(url: &str, chain_id: u64) -> Result<Self, UpstreamError> {
+        let uri: Uri = url.parse().map_err(|_| UpstreamError::Url)?;
         let mut builder = Client::builder(TokioExecutor::new());
         builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIME);
         let mut tcp = HttpConnector::new();
@@ -78,28 +105,51 @@ impl Upstream {
                 #[allow(deprecated, reason = "ring has no post-quantum key exchange")]
                 let provider = rustls::crypto::ring::default_provider();
                 let tls = HttpsConnectorBuilder::new().with_provider_and_native_roots(provider);
-                let tls = tls.map_err(|_| Failure::new("this machine has no root certificates"))?;
+                let tls = tls.map_err(|_| UpstreamError::NoRoots)?;
                 Transport::Tls(builder.build(tls.https_only().enable_http1().wrap_connector(tcp)))
             }
-            _ => return Err(wrong()),
+            _ => return Err(UpstreamError::Url),
         };
         let authorization = user(&uri).map(|user| format!("Basic {}", basic(user)));
         let secrets = secrets(&uri);
         let (is_checked, calls) = (false.into(), Semaphore::new(limits::UPSTREAM_CALLS));
-        Ok(Self { transport, uri, authorization, secrets, chain_id, is_checked, calls })
+        let found_real = Mutex::default();
+        Ok(Self { transport, uri, authorization, secrets, chain_id, is_checked, found_real, calls })
     }
 
-    /// Fails if it is on another chain. One that is down may be started later.
-    pub async fn greet(&self) -> Result<(), Failure> {
-        match self.check_chain().await {
-            Err(fault) if fault.code == INVALID_INPUT => return Err(Failure::new(fault.message)),
-            Err(fault) => note(format_args!("warning: {}", fault.message.escape_debug())),
-            Ok(()) => {}
+    /// Asks which chain it is on.
+    pub async fn greet(&self) -> Result<(), UpstreamError> {
+        self.check_chain().await.map_err(|fault| match fault.code {
+            INVALID_INPUT => UpstreamError::OtherChain(fault.message),
+            _ => UpstreamError::Down(fault.message),
+        })
+    }
+
+    /// anvil and Hardhat name each of their runs. Any other node is taken for a real one.
+    pub(crate) async fn simulator_instance(&self) -> Result<Option<B256>, Fault> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata {
+            instance_id: B256,
         }
-        Ok(())
+        if self.found_real().is_some_and(|at| at.elapsed() < REAL_TIME) {
+            return Ok(None);
+        }
+        self.check_chain().await?;
+        if let Ok(Metadata { instance_id }) = self.ask("hardhat_metadata", json!([])).await {
+            return Ok(Some(instance_id));
+        }
+        // Providers turn down an unknown method in many ways. What counts is that it is still up.
+        self.check_chain().await?;
+        *self.found_real() = Some(Instant::now());
+        Ok(None)
     }
 
-    pub(super) async fn call(
+    fn found_real(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.found_real.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) async fn call(
         &self,
         method: &str,
         params: Option<&RawValue>,
@@ -108,7 +158,7 @@ impl Upstream {
         self.exchange(method, params).await
     }
 
-    pub(super) async fn ask<T: DeserializeOwned>(
+    pub(crate) async fn ask<T: DeserializeOwned>(
         &self,
         method: &str,
         params: Value,
@@ -145,6 +195,7 @@ impl Upstream {
             Ok(Answer { result, .. }) => result.ok_or(unavailable("gave no result".into())),
             Err(why) => {
                 self.is_checked.store(false, Relaxed);
+                *self.found_real() = None;
                 Err(unavailable(why))
             }
         }
@@ -187,6 +238,16 @@ impl Upstream {
     }
 }
 
+/// Whether the error says that there is no such method, and not that it failed this time.
+pub fn lacks_method(fault: &Fault) -> bool {
+    // Besu has a code of its own for a method that is switched off.
+    const NOT_ENABLED: i64 = -32604;
+    let words = fault.message.to_ascii_lowercase();
+    let denials = ["method not found", "does not exist", "not supported", "unsupported"];
+    matches!(fault.code, NO_SUCH_METHOD | NOT_ENABLED)
+        || words.contains("method") && denials.iter().any(|denial| words.contains(denial))
+}
+
 /// The `user:password` of a URL, still escaped.
 fn user(uri: &Uri) -> Option<&str> {
     Some(uri.authority()?.as_str().rsplit_once('@')?.0)
@@ -195,7 +256,7 @@ fn user(uri: &Uri) -> Option<&str> {
 /// The credentials of HTTP's Basic scheme.
 fn basic(user: &str) -> String {
     let colon = if user.contains(':') { "" } else { ":" };
-    Base64::encode_string(&unescape(&format!("{user}{colon}")))
+    Base64::encode_string(&Vec::from_iter(percent_decode_str(&format!("{user}{colon}"))))
 }
 
 /// The parts of a URL that may be keys, in each form that the upstream could quote, longest first.
@@ -213,7 +274,7 @@ pub fn secrets(uri: &Uri) -> Vec<String> {
         .chain(hosts.filter(|it| !is_word(it)))
         .filter(|part| part.len() >= SECRET_LEN)
         .chain(password.filter(|password| !password.is_empty()))
-        .flat_map(|part| [part.to_owned(), String::from_utf8_lossy(&unescape(part)).into_owned()])
+        .flat_map(|part| [part.to_owned(), percent_decode_str(part).decode_utf8_lossy().into()])
         .chain(user.map(|user| basic(user).trim_end_matches('=').into()))
         .collect();
     secrets.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
@@ -237,18 +298,22 @@ fn out_of_reach(error: &(dyn Error + 'static)) -> String {
     }
 }
 
-/// Undoes a URL's percent signs.
-pub fn unescape(text: &str) -> Vec<u8> {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part
-            .split_at_checked(2)
-            .and_then(|(code, rest)| Some((hex::decode(code).ok()?, rest)))
-        {
-            Some((byte, rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
-            None => bytes.extend(format!("%{part}").bytes()),
-        }
+#[cfg(test)]
+mod tests {
+    fn secrets(url: &str) -> Vec<String> {
+        super::secrets(&url.parse().unwrap())
     }
-    bytes
+
+    #[test]
+    fn a_long_label_of_the_host_is_a_secret() {
+        let expected = ["ApiKey789.eth.test", "apikey789.eth.test", "ApiKey789", "apikey789"];
+        assert_eq!(secrets("https://ApiKey789.eth.test/v3"), expected);
+    }
+
+    #[test]
+    fn a_word_that_names_the_host_is_no_secret() {
+        assert!(secrets("http://execution:8545").is_empty());
+        assert_eq!(secrets("http://abcdefghijklmnop"), ["abcdefghijklmnop"]);
+        assert_eq!(secrets("http://execution/password"), ["password"]);
+    }
 }

@@ -5,19 +5,20 @@ use alloy_primitives::hex;
 use alloy_rlp::{Header, PayloadView};
 use hyper::StatusCode;
 use quorate::Hash;
-use quorate_node::Payload;
+use quorate_client::Payload;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
+use crate::{
     Signer,
     draft::check_authorizations,
     http::Refusal,
+    params::Param,
     rpc::{self, Fault},
 };
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", expecting = "an object")]
 struct Signing {
     data: String,
     apply_hash: Option<bool>,
@@ -39,7 +40,9 @@ pub async fn sign(signer: &Signer, identifier: &str, body: &[u8]) -> Result<Stri
 }
 
 pub fn payload(chain_id: u64, body: &[u8]) -> Result<Payload, Fault> {
-    let Signing { data, apply_hash } = serde_json::from_slice(body).map_err(Fault::params)?;
+    let not_json = |cause| Fault::params(format!("the body is not JSON: {cause}"));
+    let body = Param::new("body", serde_json::from_slice(body).map_err(not_json)?);
+    let Signing { data, apply_hash } = body.read()?;
     let data = hex::decode(&data).ok().filter(|_| !data.is_empty());
     let data = data.ok_or(Fault::params("the data is not hex"))?;
     if apply_hash == Some(false) {

@@ -18,10 +18,18 @@ pub const STOP_TIME: Duration = Duration::from_secs(10);
 pub const SIGNING: usize = 16;
 /// How long a send waits for the account's earlier ones.
 pub const QUEUE_TIME: Duration = Duration::from_secs(300);
-/// For each account, the sent transactions that are remembered.
-pub const UNCOUNTED: usize = 1024;
-/// How long after a send the upstream may deny knowing it, before it counts as dropped.
-pub const SPREAD_TIME: Duration = Duration::from_secs(60);
+
+/// For each account, the transactions in the journal that are not yet mined, and their bytes.
+pub const UNMINED: usize = 1024;
+pub const UNMINED_LEN: usize = 64 * MIB;
+/// For each account, the nonces whose mined transactions stay in the journal.
+pub const MINED: u64 = 1024;
+/// How long a mined or an unanswered transaction stays. Mainnet takes 13 minutes to finalize.
+pub const SETTLED_TIME: Duration = Duration::from_secs(15 * 60);
+/// How long a transaction that was sent to a simulator stays.
+pub const SIMULATED_TIME: Duration = Duration::from_secs(24 * 60 * 60);
+/// The unanswered transactions of an account that are looked up at one time.
+pub const LOOKUPS: usize = 16;
 
 /// The upstream calls under way at once. More wait, within `UPSTREAM_TIME`.
 pub const UPSTREAM_CALLS: usize = 32;

@@ -1,30 +1,34 @@
 //! What a client sends to `eth serve`, and the upstream's URL. Nothing is connected to.
 
 use alloy_consensus::{SignableTransaction, Transaction, TypedTransaction};
-use alloy_primitives::{Address, B256, hex, keccak256};
+use alloy_eips::eip2718::Encodable2718;
+use alloy_primitives::{Address, B256, Signature, U256, hex, keccak256};
 use hyper::Uri;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{
-    draft::Draft,
-    methods::message_in,
-    rest,
-    rpc::Call,
-    upstream::{secrets, unescape},
+use crate::{
+    draft::Draft, methods::message_in, params::Param, rest, rpc::Call, sending::SignedTransaction,
+    upstream::secrets,
 };
-use crate::fuzzing::{Reader, Seeds, texts};
 
 const CHAIN: u64 = 1;
 const BOB: Address = Address::repeat_byte(0x11);
 
+type Seeds = Vec<Vec<u8>>;
+
+/// A name, inputs that are accepted, and a function that says whether bytes are.
+pub type Reader = (&'static str, fn() -> Seeds, fn(&[u8]) -> bool);
+
+/// Every way in for bytes that others wrote.
 pub const READERS: &[Reader] = &[
-    Reader { name: "JSON-RPC call", seeds: calls, read: read_call },
-    Reader { name: "transaction draft", seeds: drafts, read: read_draft },
-    Reader { name: "eth_sign message", seeds: || texts(&["0x00fF", "text"]), read: read_message },
-    Reader { name: "sign route's body", seeds: bodies, read: read_body },
-    Reader { name: "sign route's data", seeds: preimages, read: read_data },
-    Reader { name: "upstream URL", seeds: urls, read: read_url },
+    ("JSON-RPC call", calls, read_call),
+    ("transaction draft", drafts, read_draft),
+    ("raw transaction", raw_transactions, read_raw),
+    ("eth_sign message", || texts(&["0x00fF", "text"]), read_message),
+    ("sign route's body", bodies, read_body),
+    ("sign route's data", preimages, read_data),
+    ("upstream URL", urls, read_url),
 ];
 
 fn read_call(bytes: &[u8]) -> bool {
@@ -42,11 +46,17 @@ fn read_draft(bytes: &[u8]) -> bool {
 }
 
 fn build(bytes: &[u8]) -> Option<(Draft, TypedTransaction)> {
-    let draft: Draft = serde_json::from_slice(bytes).ok()?;
+    let draft: Draft = Param::new("draft", serde_json::from_slice(bytes).ok()?).read().ok()?;
     draft.check(CHAIN).ok()?;
     assert!(draft.for_estimate().is_object());
     let transaction = draft.build(CHAIN).ok()?;
     Some((draft, transaction))
+}
+
+fn read_raw(bytes: &[u8]) -> bool {
+    let Some(signed) = SignedTransaction::decode(bytes, CHAIN) else { return false };
+    assert_eq!(signed.nonces.hash, keccak256(bytes));
+    true
 }
 
 fn read_message(bytes: &[u8]) -> bool {
@@ -71,19 +81,15 @@ fn read_data(data: &[u8]) -> bool {
 }
 
 fn read_url(bytes: &[u8]) -> bool {
-    let escaped: String = bytes.iter().flat_map(|&byte| escape(byte)).collect();
-    assert_eq!(unescape(&escaped), bytes);
     let text = String::from_utf8_lossy(bytes);
-    assert!(unescape(&text).len() <= text.len());
     let Ok(uri) = text.parse::<Uri>() else { return false };
     // An empty one would be found between any two characters.
     assert!(!secrets(&uri).contains(&String::new()));
     true
 }
 
-fn escape(byte: u8) -> [char; 3] {
-    let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value)]);
-    ['%', digit(byte >> 4), digit(byte & 15)]
+fn texts(all: &[&str]) -> Seeds {
+    all.iter().map(|&text| text.into()).collect()
 }
 
 fn calls() -> Seeds {
@@ -113,6 +119,13 @@ fn drafts() -> Seeds {
     ]
     .map(|rest| draft(rest).into_bytes())
     .into()
+}
+
+/// 1 is the x of a point, so some key has made this signature.
+fn raw_transactions() -> Seeds {
+    let signature = Signature::new(U256::ONE, U256::ONE, false);
+    let unsigned = drafts().into_iter().map(|draft| build(&draft).expect("it is whole").1);
+    unsigned.map(|unsigned| unsigned.into_envelope(signature).encoded_2718()).collect()
 }
 
 /// Unsigned transactions, an EIP-7702 authorization, and a message.

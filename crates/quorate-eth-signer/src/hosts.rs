@@ -13,18 +13,20 @@ use hyper::{
 pub struct Hosts(Vec<String>);
 
 impl Hosts {
+    /// The address that is listened on is allowed too.
     pub fn new(listening: IpAddr, mut allowed: Vec<String>) -> Self {
         allowed.extend((!listening.is_unspecified()).then(|| listening.to_string()));
         Self(allowed)
     }
 
+    /// Reads a name for [`Hosts::new`].
     pub fn parse_name(text: &str) -> Result<String, &'static str> {
         let name = text.parse::<IpAddr>().map(|ip| ip.to_string()).ok().or_else(|| name_in(text));
         name.filter(|name| !name.contains('*')).ok_or("expected one host's name or address")
     }
 
     /// Says why the request may have come from a web page.
-    pub(super) fn check<B>(&self, request: &Request<B>) -> Result<(), &'static str> {
+    pub(crate) fn check<B>(&self, request: &Request<B>) -> Result<(), &'static str> {
         let all = |name: &str| -> Vec<&str> {
             let values = request.headers().get_all(name).iter();
             values.map(|value| value.to_str().unwrap_or_default()).collect()
