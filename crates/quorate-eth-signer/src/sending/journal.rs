@@ -176,9 +176,8 @@ impl Journal {
                 let depth = count.saturating_sub(nonces.nonce);
                 match (state, depth) {
                     (State::Mined, 0) => tables.set_state(nonces.hash, State::Accepted)?,
-                    (State::Mined, limits::MINED..) | (State::Unanswered, 1..) => {
-                        tables.remove(nonces.hash)?
-                    }
+                    (State::Unanswered, 1..) => tables.remove(nonces.hash)?,
+                    _ if depth > limits::MINED => tables.remove(nonces.hash)?,
                     (State::Accepted, 1..) => {
                         tables.set_state(nonces.hash, State::Mined)?;
                         tables.release_authorizations(nonces, count)?;
