@@ -19,6 +19,7 @@ const ENCAPSULATED_LEN: usize = 32;
 pub struct Recipient(<Kem as hpke::Kem>::PrivateKey);
 
 impl Recipient {
+    #[allow(clippy::new_without_default, reason = "each is a fresh secret, not a default")]
     pub fn new() -> Self {
         Self(Kem::gen_keypair().0)
     }

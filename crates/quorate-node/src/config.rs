@@ -7,6 +7,7 @@ use quorate_api::{
     settings::{check_distinct, read_toml},
 };
 use quorate_policy::{AdminRules, KnownClient, Policy, Rule};
+use quorate_store::SilenceLimit;
 use serde::Deserialize;
 
 use crate::{Code, Error, Identity, limits};
@@ -27,7 +28,7 @@ pub(crate) struct Config {
     #[serde(default = "ten")]
     stall_seconds: u32,
     #[serde(default = "sixteen")]
-    pub(crate) silence_limit: u32,
+    silence_limit: u32,
     #[serde(default)]
     allow_export: bool,
     #[serde(default)]
@@ -75,7 +76,7 @@ impl Config {
             self.api_tls || self.api_listen.ip().is_loopback(),
             "api_listen is not a loopback address, which needs api_tls = true",
         )?;
-        require(self.pool_size as usize <= limits::SHELF_DEPTH, "pool_size is at most 64")?;
+        require(self.pool_size as usize <= limits::POOL_DEPTH, "pool_size is at most 64")?;
         require(self.stall_seconds >= 2, "stall_seconds is at least 2")?;
         require(self.silence_limit >= 1, "silence_limit is at least 1")?;
         require(self.peers.len() < limits::NODES, "a cluster has at most 32 nodes")?;
@@ -92,6 +93,11 @@ impl Config {
         let admin =
             AdminRules { allow_export: self.allow_export, needs_approval: self.approve_admin };
         Policy::new(self.cluster.clone(), self.clients.clone(), self.rules.clone(), admin)
+    }
+
+    pub(crate) fn silence_limit(&self) -> SilenceLimit {
+        let occasions = self.silence_limit;
+        SilenceLimit { occasions, runs: occasions.saturating_mul(limits::RUNS_PER_SILENCE) }
     }
 
     pub(crate) fn stall_time(&self) -> Duration {

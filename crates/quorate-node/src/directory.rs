@@ -5,14 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    Approval, AuditEntry, Code, Error, Identity, Secret, Standing,
-    api::check_name,
-    api::files::{create_private_dir, write_new},
-    config::Config,
-    files::{check_absent, publish},
-    store::{Database, Store},
+use quorate_api::{
+    check_name,
+    files::{create_private_dir, write_new},
 };
+use quorate_store::{Database, Store, check_absent};
+
+use crate::{Approval, AuditEntry, Code, Error, Identity, Secret, Standing, config::Config};
 
 /// Where a node keeps its configuration, `node.toml`, and its store, `store.sqlite`.
 ///
@@ -44,7 +43,7 @@ impl Directory {
         check_name(name)?;
         self.create()?;
         check_absent(&self.config_path())?;
-        let identity = publish(&self.store_path(), |draft| Store::create(draft, secret))?;
+        let identity = Store::create(&self.store_path(), secret)?;
         write_new(&self.config_path(), Config::template(cluster, name, identity).as_bytes())?;
         Ok(identity)
     }
@@ -74,7 +73,7 @@ impl Directory {
         lifted.ok_or(Code::NotFound.because(format!("nothing is held against {peer}")))
     }
 
-    /// Writes a copy of the store to a new file. The same [`Secret`] opens it.
+    /// Writes a copy of the store to a new file, and checks it. The same [`Secret`] opens it.
     pub fn back_up(&self, to: &Path) -> Result<(), Error> {
         self.database()?.back_up(to)
     }

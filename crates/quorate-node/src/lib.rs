@@ -25,17 +25,27 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used))]
 
+mod admission;
+mod allowance;
+mod blocking;
 mod config;
+mod coordinator;
 mod directory;
-mod files;
+mod epochs;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
+mod http;
 mod limits;
+mod locks;
 mod loopback;
-mod net;
+mod metrics;
 mod node;
-mod store;
+mod pairing_setup;
+mod participant;
+mod peers;
+mod pool;
+mod shutdown;
 #[cfg(test)]
 mod tests;
 
@@ -44,7 +54,6 @@ pub use loopback::loopback_cluster;
 pub use node::Node;
 #[doc(hidden)]
 pub use quorate_api::check_name;
-use quorate_api::{self as api, IdentityKey};
 #[doc(inline)]
 pub use quorate_api::{
     Code, Error, Identity, Item, NodeStatus, Payload, PeerStatus, Straggler,
@@ -52,4 +61,5 @@ pub use quorate_api::{
 };
 #[doc(inline)]
 pub use quorate_client::{Client, Key};
-pub use store::{Approval, AuditEntry, Secret, Standing};
+#[doc(inline)]
+pub use quorate_store::{Approval, AuditEntry, Secret, Standing};

@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 pub(crate) use quorate_api::limits::*;
+pub(crate) use quorate_store::limits::*;
 
-/// How many runs each coordinator may start for one request on one node.
-pub(crate) const ATTEMPTS: u32 = 8;
 /// How many runs that break off together weigh as one silence.
 pub(crate) const RUNS_PER_SILENCE: u32 = 16;
-pub(crate) const APPROVALS_PER_CLIENT: u32 = 100;
 
 pub(crate) const HTTP: quorate_api::server::Limits =
     quorate_api::server::Limits { connections: 512, headers_len: 16 << 10, read_time: READ_TIME };
@@ -20,20 +18,28 @@ pub(crate) const HANDSHAKES: usize = 64;
 pub(crate) const CONTROL_FRAME_LEN: usize = 2 * MIB;
 /// The library allows each item of a batch 1 MiB.
 pub(crate) const DATA_FRAME_LEN: usize = (MAX_BATCH + 1) * MIB;
-/// The certificates in one frame.
-pub(crate) const HISTORY: usize = 32;
 /// For each peer and direction.
 pub(crate) const QUEUE_LEN: usize = 2 * DATA_FRAME_LEN;
+/// What even an empty frame counts for in a queue, so that their number is bounded too.
+pub(crate) const LEAST_FRAME_WEIGHT: usize = 4096;
 pub(crate) const RUNS_PER_PEER: usize = 64;
-/// Frames that one run has yet to read.
-pub(crate) const RUN_INBOX: usize = 512;
+/// One sender's frames that one run has yet to read. A sender of more has left the run.
+pub(crate) const RUN_INBOX: usize = 64;
+/// How many of each coordinator's runs are remembered, so that none is opened twice.
+pub(crate) const RECENT_RUNS: usize = 1024;
 /// The signatures that a node coordinates at once. More wait their turn.
 pub(crate) const SIGNING: u32 = 16;
 /// For a live peer's prime search, which at the highest level can take hours.
 pub(crate) const SETUP_TIME: Duration = Duration::from_secs(6 * 3600);
+/// How often a peer may pair again under one pairing key of ours, before it has to wait.
+pub(crate) const SETUPS: u32 = 16;
+/// How long it then waits for each further set-up.
+pub(crate) const SETUP_PERIOD: Duration = Duration::from_secs(30);
 
-pub(crate) const SHELVES_PER_NODE: usize = 32;
-pub(crate) const SHELF_DEPTH: usize = 64;
+pub(crate) const POOL_ENTRIES_PER_NODE: usize = 32;
+pub(crate) const POOL_DEPTH: usize = 64;
 pub(crate) const REFILL_BATCH: usize = 4;
 /// The prepared runs that a node may ask for after each request that a client signed.
 pub(crate) const CREDIT_PER_REQUEST: usize = 8;
+/// How long it takes to forgive one prepared run that was never finished.
+pub(crate) const UNFINISHED_PERIOD: Duration = Duration::from_secs(600);

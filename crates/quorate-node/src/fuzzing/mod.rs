@@ -7,17 +7,18 @@ mod samples;
 
 use std::{path::Path, time::Duration};
 
-use quorate_api::{now_ms, tls};
+use quorate_api::{
+    Action, Answer, Call, Certificate, Epoch, Hex, Outcome, ParsedRequest, Purpose, Request,
+    Signed, now_ms, tls,
+};
 use quorate_common::codec;
 pub use samples::Samples;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, Item, Payload,
-    api::Purpose,
-    api::{Action, Answer, Call, Certificate, Epoch, Hex, Outcome, ParsedRequest, Request, Signed},
     config::Config,
-    net::{Frame, Job, Step},
+    peers::{Frame, Job, Step},
 };
 
 impl Samples {

@@ -5,19 +5,18 @@ use quorate::{
     Committee, Curve, Hash, KeyShare, Local, Protocol, Scheme, SecretKey, Session, Signature,
     fuzzing::predictably,
 };
+use quorate_api::{
+    Action, Answer, Call, Create, Endorsement, Epoch, Export, Handover, Hex, Id, IdentityKey,
+    Import, Outcome, ParsedRequest, Purpose, Recipient, Request, Sign, Signed, seal,
+};
 use quorate_common::codec;
 use quorate_policy::Rule;
 
 use super::to_json;
 use crate::{
-    Code, IdentityKey, Item, NodeStatus, Payload, PeerStatus, Straggler,
-    api::Purpose,
-    api::{
-        Action, Answer, Call, Create, Endorsement, Epoch, Export, Handover, Hex, Id, Import,
-        Outcome, ParsedRequest, Recipient, Request, Sign, Signed, seal,
-    },
+    Code, Item, NodeStatus, Payload, PeerStatus, Straggler,
     config::Config,
-    net::{Frame, Invitation, Job, Reply, Step, Word},
+    peers::{Frame, Invitation, Job, KeyHolding, PairingMessage, Reply, Step},
 };
 
 pub(super) const CLUSTER: &str = "fuzz";
@@ -84,6 +83,7 @@ impl Samples {
         let jobs = [
             Job::Sign { request: request(), epoch, prepared: Some(run) },
             Job::Prepare { name: name(), epoch, count: 4 },
+            Job::PrepareWith { name: name(), epoch, count: 4, protocol: Protocol::Cascade },
             Job::Pair { name: name(), epoch },
             Job::Deal { call: self.refresh().into(), dealers: nodes.clone() },
             Job::Export { request: request(), epoch },
@@ -106,17 +106,23 @@ impl Samples {
             Err(Code::Busy.because("there is no room")),
         ];
         let [from, to] = [0, 1].map(|i| self.first.party(nodes[i]).expect(HONEST).into());
-        let word = Word::Epoch { number: 1, rank: self.second.rank.clone() };
+        let holding = KeyHolding::Epoch { number: 1, rank: self.second.rank.clone() };
         let mut frames = vec![
             Frame::Data { run, from, to, bytes: bytes().0.into() },
             Frame::Ping,
             Frame::Leave { run },
             Frame::Offer(certificate().into()),
-            Frame::Holds { name: name(), word },
+            Frame::Holds { name: name(), holding },
             Frame::History(vec![self.first.certificate.clone(), certificate()]),
         ];
         let invitation = |job| Invitation { nonce: run, nodes: nodes.clone(), job };
         frames.extend(jobs.map(|job| Frame::Invite(invitation(job).into())));
+        let messages = [
+            PairingMessage::Hello { nonce: epoch },
+            PairingMessage::Confirm { binding: epoch },
+            PairingMessage::Holds { binding: epoch, pairing: Some(run) },
+        ];
+        frames.extend(messages.map(|message| Frame::Pairing { run, message }));
         frames.extend(steps.map(|step| Frame::Step { run, step }));
         frames.extend(results.map(|result| Frame::Report { run, result }));
         frames.iter().map(codec::encode).collect()

@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use quorate::{Curve, Protocol, Request, Scheme, SecretKey};
+use quorate_api::{
+    Action, Call, Export, Id, IdentityKey, ParsedRequest, Purpose, Recipient, Signed, now_ms, seal,
+};
 
 use super::{
     cluster::{Cluster, message, refused},
     mock::{GO, Mock, sign_job},
 };
 use crate::{
-    Code, IdentityKey, Key,
-    api::Purpose,
-    api::{self, Action, Call, Export, Id, ParsedRequest, Recipient, Signed, now_ms, seal},
-    limits,
-    net::{Frame, Job, Reply, Step},
+    Code, Key, limits,
+    peers::{Frame, Job, Reply, Step},
 };
 
 fn taken_over() -> (Cluster, Key, Mock) {
@@ -27,7 +27,7 @@ fn taken_over() -> (Cluster, Key, Mock) {
 fn reissued(
     cluster: &Cluster,
     asked: &ParsedRequest,
-    change: impl FnOnce(&mut api::Request),
+    change: impl FnOnce(&mut quorate_api::Request),
 ) -> ParsedRequest {
     let (client, mut asked) =
         (IdentityKey::open(&cluster.path("client.key")).unwrap(), asked.clone());
@@ -78,10 +78,11 @@ fn a_request_is_good_only_for_its_cluster_key_time_and_verb() {
     let (cluster, key, mut mock) = taken_over();
     let (honest, asked) = (cluster.id(1), cluster.issue_sign(&key, message("a")));
     let (now, hour) = (now_ms(), limits::LIFETIME.as_millis() as i64);
-    let mut propose = |change: &dyn Fn(&mut api::Request)| {
+    let mut propose = |change: &dyn Fn(&mut quorate_api::Request)| {
         mock.propose(honest, &key, &reissued(&cluster, &asked, change))
     };
-    let dated = |from, to| move |it: &mut api::Request| (it.issued_ms, it.expires_ms) = (from, to);
+    let dated =
+        |from, to| move |it: &mut quorate_api::Request| (it.issued_ms, it.expires_ms) = (from, to);
     refused(propose(&|it| it.cluster = "other".into()), Code::Unauthenticated, "another cluster");
     refused(propose(&|it| it.version = 2), Code::Invalid, "version 1, not 2");
     refused(propose(&dated(now - 2000, now - 1000)), Code::Expired, "has expired");
@@ -92,7 +93,7 @@ fn a_request_is_good_only_for_its_cluster_key_time_and_verb() {
         Code::Invalid,
         "not for this kind of run",
     );
-    let other_key = |it: &mut api::Request| {
+    let other_key = |it: &mut quorate_api::Request| {
         let Action::Sign(sign) = &mut it.action else { unreachable!() };
         sign.public_key.0[0] ^= 1;
     };
@@ -132,7 +133,7 @@ fn retries_of_a_request_are_bounded() {
     refused(mock.propose(honest, &key, &asked), Code::Replayed, "tried too often");
 
     // Those were the cheat's own attempts: the request still signs through an honest coordinator.
-    let call = serde_json::to_string(&crate::api::Call::from(asked.signed)).unwrap();
+    let call = serde_json::to_string(&quorate_api::Call::from(asked.signed)).unwrap();
     drop(mock);
     assert!(cluster.post(1, "sign", &call).starts_with("HTTP/1.1 200"));
 }
@@ -179,7 +180,7 @@ fn it_cannot_pick_the_signers_freely_or_order_work_of_its_own() {
     let (cluster, key, mut mock) = taken_over();
     let (honest, asked) = (cluster.id(1), cluster.issue_sign(&key, message("a")));
     let mut ask = |nodes: &[usize], job| {
-        let run = mock.invite_with(Id(crate::api::random()), &[honest], &cluster.ids(nodes), job);
+        let run = mock.invite_with(Id(quorate_api::random()), &[honest], &cluster.ids(nodes), job);
         mock.report(honest, run)
     };
     let job = || sign_job(&key, &asked);

@@ -1,6 +1,7 @@
 //! A signer that fails a check, or keeps leaving with our MtA reply.
 
 use quorate::Protocol;
+use quorate_store::Suite;
 
 use super::{
     cluster::{Cluster, eventually, message, refused},
@@ -8,8 +9,7 @@ use super::{
 };
 use crate::{
     Code, Key,
-    net::{Frame, Step},
-    store::Suite,
+    peers::{Frame, Step},
 };
 
 /// The mock is the higher party, which under XAX+21 asks for the MtA and sends the last share.
@@ -40,8 +40,9 @@ fn one_bad_share_ends_every_run_and_is_durable_before_the_cheat_hears_of_it() {
         db.execute_batch("ROLLBACK").unwrap();
     });
     mock.await_frame(honest, |frame| matches!(frame, Frame::Leave { .. }).then_some(()));
-    let on_disk = crate::store::Database::open(&cluster.directory(1).store_path()).unwrap();
-    assert!(on_disk.is_locked_out(cheat).unwrap());
+    let on_disk = rusqlite::Connection::open(cluster.directory(1).store_path()).unwrap();
+    let locked_out = on_disk.query_row("SELECT peer FROM lockouts", [], |row| row.get(0));
+    assert_eq!(locked_out, Ok(cheat.0.0));
     release.join().unwrap();
     refused(mock.report(honest, bad.run), Code::Unavailable, "node3 is locked out");
 
@@ -74,11 +75,11 @@ fn a_run_over_another_pairing_releases_nothing_while_a_lock_out_is_being_written
     let keys = [cluster.run(other).unwrap(), cluster.create("k", &[])];
     let (mut mock, honest) = (Mock::replace(&mut cluster, 2), cluster.id(1));
     let [mut good, mut bad] = keys.map(|key| after_reply(&cluster, &key, &mut mock));
-    let (core, pause) = (cluster.node(1).core.clone(), std::time::Duration::from_secs(1));
+    let (peers, pause) = (cluster.node(1).api.peers.clone(), std::time::Duration::from_secs(1));
     cluster
         .peek(1, move |_| {
             mock.speak(&mut bad, |bytes| *bytes.last_mut().unwrap() ^= 1);
-            eventually("the cheat is caught", || core.is_condemned(mock.me));
+            eventually("the cheat is caught", || peers.is_being_locked_out(mock.me));
             mock.speak(&mut good, |_| ());
             std::thread::sleep(pause);
             Ok((mock, good.run))
@@ -146,7 +147,7 @@ fn a_node_outside_a_run_cannot_disturb_it() {
     let (from, to) =
         (key.epoch().party(signer.me).unwrap().into(), key.epoch().party(honest).unwrap().into());
     outsider.tell(honest, run, Step::Cancel);
-    for _ in 0..crate::limits::RUN_INBOX {
+    for _ in 0..=crate::limits::RUN_INBOX {
         outsider.mesh.send(honest, Frame::Data { run, from, to, bytes: vec![0].into() });
     }
     outsider.offer(honest, &key.epoch().certificate);
@@ -223,7 +224,7 @@ fn among_three_signers_silence_bars_the_set_and_locks_nobody_out() {
 
     assert!(cluster.status(1).peers.iter().all(|peer| !peer.locked_out));
     let again =
-        mock.invite_with(crate::api::Id([1; 32]), &[first], &signers, sign_job(&key, &asked));
+        mock.invite_with(quorate_api::Id([1; 32]), &[first], &signers, sign_job(&key, &asked));
     refused(mock.report(first, again), Code::Unavailable, "keep falling silent");
     drop(mock);
     eventually("the other three sign", || cluster.sign(&key, "b").is_ok());

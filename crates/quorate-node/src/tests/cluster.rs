@@ -11,15 +11,14 @@ use std::{
 };
 
 use quorate::{Curve, Hash, Protocol, Scheme, Signature};
+use quorate_api::{Action, ParsedRequest, Sign};
+use quorate_store::Store;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::{
     Client, Code, Directory, Error, Identity, Item, Key, Node, NodeStatus, Payload, Secret,
-    api::{Action, ParsedRequest, Sign},
-    config::Config,
-    loopback_cluster,
-    store::Store,
+    config::Config, loopback_cluster,
 };
 
 /// Nodes are numbered from 1, as in their names.
@@ -47,7 +46,7 @@ impl Cluster {
         for node in 1..=size {
             cluster.edit(node, |config| edit(node, config));
             cluster.launch(node);
-            cluster.identities.push(cluster.node(node).core.me);
+            cluster.identities.push(cluster.node(node).api.peers.me);
         }
         cluster.settle();
         cluster
@@ -97,7 +96,7 @@ impl Cluster {
     pub(super) fn kill(&mut self, node: usize) {
         self.nodes[node - 1] = None;
         let gone = self.id(node);
-        let has_noticed = |other: &Node| other.core.mesh.stamp(gone).is_none();
+        let has_noticed = |other: &Node| other.api.peers.mesh.connection(gone).is_none();
         eventually("the others notice", || self.nodes.iter().flatten().all(has_noticed));
     }
 
@@ -125,8 +124,8 @@ impl Cluster {
     }
 
     fn settle(&self) {
-        let running = || self.nodes.iter().flatten().map(|node| &node.core);
-        let is_whole = || running().all(|a| running().all(|b| a.mesh.stamp(b.me).is_some()));
+        let running = || self.nodes.iter().flatten().map(|node| &node.api.peers);
+        let is_whole = || running().all(|a| running().all(|b| a.mesh.connection(b.me).is_some()));
         eventually("all are connected", is_whole);
     }
 
@@ -136,12 +135,12 @@ impl Cluster {
         node: usize,
         look: impl FnOnce(&mut Store) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.run(self.node(node).core.store(|_, store| look(store)))
+        self.run(self.node(node).api.store.call(look))
     }
 
     pub(super) fn holds_share(&self, node: usize, key: &Key) -> bool {
         let epoch = key.epoch().clone();
-        self.peek(node, move |store| store.db.holds_share(&epoch)).unwrap()
+        self.peek(node, move |store| Ok(store.share(&epoch).is_ok())).unwrap()
     }
 
     pub(super) fn status(&self, node: usize) -> NodeStatus {

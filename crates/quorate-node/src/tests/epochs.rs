@@ -1,16 +1,13 @@
 //! A coordinator that forges, splits or withholds certificates. Some certified epoch always signs.
 
 use quorate::{Curve, Scheme};
+use quorate_api::{Action, Call, Certificate, Create, Endorsement, Epoch, Purpose};
 
 use super::{
     cluster::{Cluster, eventually, refused},
     mock::Mock,
 };
-use crate::{
-    Code, Key,
-    api::Purpose,
-    api::{Action, Call, Certificate, Create, Endorsement, Epoch},
-};
+use crate::{Code, Key};
 
 /// A key on nodes 1 to 3, and a mock as node 4.
 fn taken_over() -> (Cluster, Key, Mock) {
@@ -29,7 +26,7 @@ fn reshare(cluster: &Cluster, key: &Key, members: &[usize]) -> Call {
 }
 
 fn is_current(cluster: &Cluster, node: usize, epoch: &Epoch) -> bool {
-    cluster.peek(node, |store| store.db.current("k")).unwrap().is_some_and(|it| it.id == epoch.id)
+    cluster.peek(node, |store| store.current("k")).unwrap().is_some_and(|it| it.id == epoch.id)
 }
 
 #[test]

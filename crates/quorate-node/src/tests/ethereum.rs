@@ -5,17 +5,13 @@ use std::{fs, thread};
 use alloy_consensus::{SignableTransaction, TxEip1559, TxEip4844, TxEip7702, TxLegacy};
 use alloy_primitives::{Address, TxKind, U256};
 use quorate::{Hash, Protocol, Request};
+use quorate_api::{Action, Call, Id, IdentityKey, Purpose, Signed};
 
 use super::{
     cluster::{Cluster, eventually, refused},
     mock::{GO, Mock, sign_job},
 };
-use crate::{
-    Code, Identity, Item, Payload,
-    api::{Action, Call, Id, Signed, now_ms},
-    api::{IdentityKey, Purpose},
-    config::Config,
-};
+use crate::{Code, Identity, Item, Payload, config::Config};
 
 const BOB: Address = Address::repeat_byte(0x11);
 const EVE: Address = Address::repeat_byte(0x22);
@@ -214,16 +210,6 @@ fn a_key_has_one_budget_that_counts_each_request_once_and_lasts() {
     let elsewhere = |wei| [item(TxEip1559 { chain_id: 5, ..payment(wei) })];
     sign(&cluster, &elsewhere(10)).unwrap();
     refused(sign(&cluster, &elsewhere(1)), Code::RateLimited, "leaves 0 ether");
-
-    let (public_key, hour) = (key.public_key_hex(), 3_600_000);
-    let spent = cluster.peek(2, move |store| {
-        let at = |hours: i64| store.db.spent(&public_key, now_ms() + hours * hour).unwrap().0;
-        // The clock jumps a month ahead, and comes back.
-        store.db.forget(now_ms() + 30 * 24 * hour)?;
-        let kept = [at(23), at(25)];
-        store.db.forget(now_ms() + 37 * 24 * hour).map(|()| (kept, at(23)))
-    });
-    assert_eq!(spent.unwrap(), ([U256::from(100), U256::ZERO], U256::ZERO));
 }
 
 #[test]

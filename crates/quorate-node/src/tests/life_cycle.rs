@@ -3,16 +3,14 @@
 use std::fs;
 
 use quorate::{Curve, Scheme, SecretKey};
+use quorate_api::{Action, Call};
+use quorate_store::Suite;
 
 use super::{
     cluster::{Cluster, eventually, message, refused},
     mock::Mock,
 };
-use crate::{
-    Code, Key, Node,
-    api::{Action, Call},
-    store::Suite,
-};
+use crate::{Code, Key, Node};
 
 fn pairing_key(cluster: &Cluster, node: usize, key: &Key) -> Option<Vec<u8>> {
     let suite = Suite::of(key.epoch());
@@ -139,7 +137,7 @@ fn a_node_restored_from_before_a_refresh_keeps_its_old_share_until_it_gets_a_new
 
     // Old and new shares are never mixed: node 1 learns of the new epoch, and the others sign.
     cluster.sign(&old, "without node 1").unwrap();
-    let current = || cluster.peek(1, |store| store.db.current("k")).unwrap().unwrap();
+    let current = || cluster.peek(1, |store| store.current("k")).unwrap().unwrap();
     eventually("node 1 has caught up", || current().id == missed.epoch().id);
     assert!(cluster.holds_share(1, &old));
 
@@ -186,9 +184,9 @@ fn a_key_gets_no_second_name() {
     let import = |name| cluster.run(cluster.client.import(name, &secret, Scheme::Ot, 2, &members));
     let key = import("first").unwrap();
     refused(import("second"), Code::Conflict, "already named first");
-    assert!(!cluster.peek(1, |store| store.db.holds_shares("second")).unwrap());
+    cluster.peek(1, |store| store.check_name_is_free("second")).unwrap();
     let me = cluster.id(1);
-    let revealed = cluster.peek(1, move |store| store.adopt(&stuck, me));
+    let revealed = cluster.peek(1, move |store| store.certify(&stuck, me));
     refused(revealed, Code::Conflict, "already named first");
     cluster.sign(&key, "under its one name").unwrap();
 

@@ -2,6 +2,8 @@
 
 use std::{io::Write, net::TcpStream};
 
+use quorate_api::{Call, IdentityKey, server, tls};
+use quorate_store::Store;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use zeroize::Zeroizing;
 
@@ -9,13 +11,7 @@ use super::{
     cluster::{Cluster, eventually, exchange, message, read_all},
     mock::Mock,
 };
-use crate::{
-    IdentityKey,
-    api::Call,
-    api::{server, tls},
-    limits,
-    store::Store,
-};
+use crate::limits;
 
 /// Sends `bytes` to node 1's peer port as `key`. Returns whether the node greeted us, once it has
 /// closed the connection.
@@ -104,7 +100,7 @@ fn bad_requests_get_a_clear_refusal() {
     for body in ["", "{", "[]", "{\"request\":1}", &"[".repeat(100_000)] {
         says(cluster.post(1, "sign", body), "400", "the call is malformed");
     }
-    let status = Call::from(cluster.issue(crate::api::Action::Status {}).signed);
+    let status = Call::from(cluster.issue(quorate_api::Action::Status {}).signed);
     says(cluster.post(1, "list", &serde_json::to_string(&status).unwrap()), "400", "/v1/status");
     says(read_all(slow_body), "408", "took over 5 s");
     assert!(!read_all(slow_head).contains("200 OK"));

@@ -4,6 +4,11 @@ use std::{sync::Arc, time::Instant};
 
 use axum::{Router, body::Bytes, routing::post};
 use quorate::{Committee, Curve, Scheme, SecretKey};
+use quorate_api::{
+    Action, Answer, Call, Create, Epoch, Hex, Id, IdentityKey, Outcome, ParsedRequest, Purpose,
+    Signed, seal,
+};
+use quorate_store::Store;
 use tokio::{net::TcpListener, runtime::Runtime};
 use zeroize::Zeroizing;
 
@@ -11,12 +16,7 @@ use super::{
     cluster::{Cluster, refused},
     mock::Mock,
 };
-use crate::{
-    Code, IdentityKey, Key,
-    api::Purpose,
-    api::{Action, Answer, Call, Create, Epoch, Hex, Id, Outcome, ParsedRequest, Signed, seal},
-    store::Store,
-};
+use crate::{Code, Key};
 use quorate_client::QUERY_TIME;
 
 /// Serves `node`'s API until the runtime is dropped. `lie` gets the node's key and the request.

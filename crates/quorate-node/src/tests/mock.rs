@@ -3,15 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use quorate::{Pairings, PartyId, Protocol, Request, Session, Signature, Signer};
+use quorate_api::{
+    Action, Call, Certificate, Endorsement, Epoch, Id, IdentityKey, ParsedRequest, random,
+};
+use quorate_store::{Store, Suite};
 use tokio::{net::TcpListener, runtime::Runtime, sync::mpsc::UnboundedReceiver, time::timeout};
 
 use super::cluster::{Cluster, eventually};
 use crate::{
-    Error, Identity, IdentityKey, Key,
-    api::random,
-    api::{Action, Call, Certificate, Endorsement, Epoch, Id, ParsedRequest},
-    net::{Frame, Incoming, Invitation, Job, Mesh, Reply, Step},
-    store::{Store, Suite},
+    Error, Identity, Key,
+    peers::{Frame, Incoming, Invitation, Job, Mesh, Reply, Step, Version},
 };
 
 pub(super) const GO: Step = Step::Go { prepared: false };
@@ -21,19 +22,29 @@ pub(super) struct Mock {
     pub(super) key: IdentityKey,
     pub(super) store: Store,
     pub(super) mesh: Arc<Mesh>,
-    frames: UnboundedReceiver<Incoming>,
-    unread: Vec<Incoming>,
+    pub(super) frames: UnboundedReceiver<Incoming>,
+    pub(super) unread: Vec<Incoming>,
     runtime: Runtime,
 }
 
 impl Mock {
     pub(super) fn replace(cluster: &mut Cluster, node: usize) -> Self {
+        Self::speaking(cluster, node, Version::LATEST)
+    }
+
+    /// Takes the place of `node`, as a release that knows no later frames than those of `version`.
+    pub(super) fn speaking(cluster: &mut Cluster, node: usize, version: Version) -> Self {
         cluster.kill(node);
         let (config, runtime) = (cluster.config(node), Runtime::new().unwrap());
         let opened = Store::open(&cluster.directory(node).store_path(), &cluster.secret(node));
         let (store, key) = opened.unwrap();
         let (mesh, frames) = runtime.block_on(async {
-            Mesh::start(&config, &key, TcpListener::bind(config.peer_listen).await.unwrap())
+            Mesh::start(
+                &config,
+                &key,
+                TcpListener::bind(config.peer_listen).await.unwrap(),
+                version,
+            )
         });
         let mock =
             Self { me: key.identity(), key, store, mesh, frames, unread: Vec::new(), runtime };
@@ -44,8 +55,9 @@ impl Mock {
     }
 
     pub(super) fn await_link(&self, cluster: &Cluster, node: usize) {
-        let theirs = &cluster.node(node).core.mesh;
-        let is_up = || self.mesh.stamp(cluster.id(node)).and(theirs.stamp(self.me)).is_some();
+        let theirs = &cluster.node(node).api.peers.mesh;
+        let is_up =
+            || self.mesh.connection(cluster.id(node)).and(theirs.connection(self.me)).is_some();
         eventually("the mock is connected", is_up);
     }
 
@@ -134,17 +146,30 @@ impl Mock {
         protocol: Protocol,
         request: Request,
     ) -> Signing {
+        self.start(run, node, key, |signer| signer.sign(protocol, &[request]))
+    }
+
+    /// The mock's side of a run with `node` alone.
+    pub(super) fn start<T>(
+        &mut self,
+        run: Id,
+        node: Identity,
+        key: &Key,
+        start: impl FnOnce(Signer) -> Result<Session<T>, quorate::Error>,
+    ) -> Signing<T> {
+        let session = start(self.signer(node, key).with_context(&run.0)).unwrap();
+        Signing { run, node, them: key.epoch().party(node).unwrap(), session }
+    }
+
+    pub(super) fn signer(&mut self, node: Identity, key: &Key) -> Signer {
         let [me, them] = [self.me, node].map(|it| key.epoch().party(it).unwrap());
         let pairing = self.store.pairing(&Suite::of(key.epoch()), node).unwrap().unwrap();
         let pairings = Pairings::from_iter([(them, pairing)]);
-        let signer =
-            Signer::new(&self.store.share(key.epoch()).unwrap(), &pairings, &[me, them]).unwrap();
-        let session = signer.with_context(&run.0).sign(protocol, &[request]).unwrap();
-        Signing { run, node, them, session }
+        Signer::new(&self.store.share(key.epoch()).unwrap(), &pairings, &[me, them]).unwrap()
     }
 
     /// Sends what the session has to say, after `alter`.
-    pub(super) fn speak(&self, signing: &mut Signing, alter: impl Fn(&mut Vec<u8>)) {
+    pub(super) fn speak<T>(&self, signing: &mut Signing<T>, alter: impl Fn(&mut Vec<u8>)) {
         for message in signing.session.outgoing() {
             let (run, mut bytes) = (signing.run, message.bytes().to_vec());
             alter(&mut bytes);
@@ -153,7 +178,7 @@ impl Mock {
         }
     }
 
-    pub(super) fn listen(&mut self, signing: &mut Signing) {
+    pub(super) fn listen<T>(&mut self, signing: &mut Signing<T>) {
         let bytes = self.await_frame(signing.node, |frame| match frame {
             Frame::Data { run, bytes, .. } if *run == signing.run => Some(bytes.clone()),
             _ => None,
@@ -162,14 +187,18 @@ impl Mock {
     }
 
     /// Plays the rest of the run honestly.
-    pub(super) fn finish(&mut self, mut signing: Signing) -> Signature {
+    pub(super) fn finish(&mut self, signing: Signing) -> Signature {
+        self.play(signing).remove(0)
+    }
+
+    pub(super) fn play<T>(&mut self, mut signing: Signing<T>) -> T {
         self.speak(&mut signing, |_| ());
         while !signing.session.is_finished() {
             self.listen(&mut signing);
             self.speak(&mut signing, |_| ());
         }
         self.report(signing.node, signing.run).unwrap();
-        signing.session.finish().unwrap().remove(0)
+        signing.session.finish().unwrap()
     }
 
     /// Coordinates a dealing among other nodes, as far as their acknowledgements.
@@ -223,11 +252,11 @@ impl Mock {
     }
 }
 
-pub(super) struct Signing {
+pub(super) struct Signing<T = Vec<Signature>> {
     pub(super) run: Id,
-    node: Identity,
-    them: PartyId,
-    session: Session<Vec<Signature>>,
+    pub(super) node: Identity,
+    pub(super) them: PartyId,
+    pub(super) session: Session<T>,
 }
 
 pub(super) fn sign_job(key: &Key, asked: &ParsedRequest) -> Job {

@@ -1,6 +1,7 @@
 //! Real nodes in this process, on loopback sockets. A cheat is a mock that holds one node's identity
 //! and store. The tests of the `quorate` command kill real processes.
 
+mod cascade;
 mod cheating_coordinator;
 mod cheating_signer;
 mod cluster;
@@ -10,7 +11,10 @@ mod life_cycle;
 mod limits;
 mod lying_node;
 mod mock;
+mod pairing;
 mod policy;
+mod prepared;
+mod queues;
 mod signing;
 mod store;
 mod stored_format;

@@ -3,9 +3,10 @@
 use std::{fs, thread};
 
 use quorate::{Curve, Hash, Protocol, Scheme};
+use quorate_api::{Call, IdentityKey};
 
 use super::cluster::{Cluster, eventually, message, refused};
-use crate::{Client, Code, IdentityKey, Item, Node, Payload, api::Call};
+use crate::{Client, Code, Item, Node, Payload};
 
 /// Two nodes and a second client, which node 1 lets do anything, and node 2 only what `rule` says.
 fn with_rule(rule: &str) -> (Cluster, Client) {

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use quorate::{Curve, Hash, Protocol, Scheme};
+use quorate_api::Call;
 use tokio::task::JoinSet;
 
 use super::{
@@ -11,8 +12,7 @@ use super::{
 };
 use crate::{
     Code, Item, Payload,
-    api::Call,
-    net::{Frame, Reply, Step},
+    peers::{Frame, Reply, Step},
 };
 
 #[test]
@@ -173,8 +173,8 @@ fn a_signer_that_stalls_is_named_or_replaced() {
 
     // Now it agrees to sign, and drops out.
     let pairing =
-        mock.store.pairing(&crate::store::Suite::of(pair.epoch()), first).unwrap().unwrap();
-    let ids = vec![Some(crate::api::Id::hash("pairing", &[pairing.id()])); 2];
+        mock.store.pairing(&quorate_store::Suite::of(pair.epoch()), first).unwrap().unwrap();
+    let ids = vec![Some(quorate_api::Id::hash("pairing", &[pairing.id()])); 2];
     let body = call(&pair).unwrap();
     std::thread::scope(|scope| {
         let asked = scope.spawn(|| cluster.post(1, "sign", &body));

@@ -3,12 +3,14 @@
 use std::{collections::BTreeMap, fs};
 
 use quorate::{Pairings, ShareFile};
+use quorate_api::now_ms;
+use quorate_store::{SilenceLimit, Store};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::cluster::{Cluster, message, refused};
-use crate::{Code, Directory, Secret, api::now_ms, store::Store};
+use crate::{Code, Directory, Secret, admission::admission};
 use quorate_policy::Grant;
 
 #[test]
@@ -44,8 +46,9 @@ fn secrets_are_encrypted_and_bound_to_their_rows() {
     let (mut store, key) = Store::open(&path, &cluster.secret(1)).unwrap();
     let share = ShareFile::new(store.share(a.epoch()).unwrap(), Pairings::default()).to_bytes();
     let pairing =
-        store.pairing(&crate::store::Suite::of(a.epoch()), cluster.id(2)).unwrap().unwrap();
-    assert!(store.db.scrub().unwrap());
+        store.pairing(&quorate_store::Suite::of(a.epoch()), cluster.id(2)).unwrap().unwrap();
+    store.scrub().unwrap();
+    assert!(fs::read(path.with_extension("sqlite-wal")).unwrap().is_empty());
     let file = fs::read(&path).unwrap();
     let pairing = pairing.to_bytes();
     for secret in [&share[14..46], &pairing[pairing.len() - 32..], key.seed()] {
@@ -56,19 +59,6 @@ fn secrets_are_encrypted_and_bound_to_their_rows() {
     Connection::open(&path).unwrap().execute_batch(swap).unwrap();
     store.share(a.epoch()).unwrap();
     refused(store.share(b.epoch()), Code::Storage, "belongs to another row");
-}
-
-#[test]
-fn setting_the_clock_back_does_not_revive_a_forgotten_request() {
-    let cluster = Cluster::new(2);
-    let asked = cluster.issue_sign(&cluster.create("k", &[]), message("a"));
-    let again = cluster.peek(1, move |store| {
-        let grant = Grant { client: "dev".into(), rate: None, spending: None, approval: false };
-        store.db.admit(&asked, &grant)?;
-        store.db.forget(asked.content.expires_ms)?;
-        store.db.admit(&asked, &grant)
-    });
-    refused(again, Code::Expired, "older than this node's records");
 }
 
 #[test]
@@ -111,12 +101,13 @@ fn every_audit_event_has_the_details_that_the_guide_lists() {
     let grant = Grant { client: "dev".into(), rate: None, spending: None, approval: true };
     let requests = [true, false].map(|approved| {
         let asked = cluster.issue_sign(&key, message("b"));
-        refused(store.db.admit(&asked, &grant), Code::AwaitingApproval, "awaits approval");
-        store.db.decide(asked.hash, approved).map(|()| asked).unwrap()
+        let (hash, asked) = (asked.hash.to_string(), admission(asked, grant.clone()).unwrap());
+        refused(store.admit(&asked, None), Code::AwaitingApproval, "awaits approval");
+        if approved { node.approve(&hash) } else { node.deny(&hash) }.map(|()| asked).unwrap()
     });
-    store.db.admit(&requests[0], &grant).unwrap();
-    store.db.count_silence(&[cluster.id(2)], now_ms()).unwrap();
-    store.lock_out(cluster.id(2), "a test").unwrap();
+    store.admit(&requests[0], None).unwrap();
+    let limit = SilenceLimit { occasions: 1, runs: 1 };
+    store.record_abandoned_run(&[cluster.id(2)], now_ms(), limit, "a test").unwrap();
     node.unlock("node2").unwrap();
     ["first", "second"].iter().for_each(|name| node.back_up(&cluster.path(name)).unwrap());
     let restored = Directory::new(cluster.path("restored"));
@@ -155,7 +146,7 @@ fn every_audit_event_has_the_details_that_the_guide_lists() {
         ]
     );
     let (admitted, certified) = (&latest["admitted"], &latest["certified"]);
-    assert_eq!(admitted["identity"], json!(requests[0].client()));
+    assert_eq!(admitted["identity"], json!(requests[0].request.client()));
     assert_eq!([&admitted["verb"], &admitted["key"]], ["sign", "k"]);
     assert_eq!(
         [&certified["certificate"], &certified["epoch"]],

@@ -8,6 +8,8 @@ use std::{
 
 use alloy_primitives::U256;
 use quorate::{Curve, Local, Pairings, Protocol, Request, Scheme, SecretKey, ShareFile};
+use quorate_api::{Action, Call, Epoch, Export, Hex, ParsedRequest, Rank, Sign};
+use quorate_store::{Database, Store, Suite};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
@@ -15,12 +17,7 @@ use super::{
     cluster::{Cluster, message},
     ethereum::{item, limited, payment},
 };
-use crate::{
-    Client, Directory, Identity, Secret,
-    api::{Action, Call, Epoch, Export, Hex, ParsedRequest, Rank, Sign},
-    config::Config,
-    store::{Store, Suite},
-};
+use crate::{Client, Directory, Identity, Secret, admission::admission, config::Config};
 use quorate_policy::Grant;
 
 const PASSPHRASE: &str = "a public passphrase, café";
@@ -41,9 +38,9 @@ fn key_file(node: &str) -> Secret {
     Secret::key_file(&fixture(&format!("v1/{node}.key"))).unwrap()
 }
 
-fn audit_log(store: &Store) -> String {
+fn audit_log(store: &Path) -> String {
     let mut log = String::new();
-    store.db.verify_audit(None, &mut |entry| log += &entry.json).unwrap();
+    Database::open(store).unwrap().verify_audit(None, &mut |entry| log += &entry.json).unwrap();
     log
 }
 
@@ -56,15 +53,18 @@ fn stores_of_version_1_open_whole() {
 
     let open = |node: &str| {
         let (mut store, me) = open_copy(&dir, node, &key_file(node));
-        let epoch = store.db.current("k").unwrap().unwrap();
+        let epoch = store.current("k").unwrap().unwrap();
         epoch.check_acknowledged("dev").unwrap();
 
         let grant = Grant { client: "dev".into(), rate: None, spending: None, approval: false };
-        let signatures = store.db.admit(&asked, &grant).unwrap().expect("the request is on record");
+        let admission = admission(asked.clone(), grant).unwrap();
+        let signatures = store.admit(&admission, None).unwrap().expect("the request is on record");
         sign.verified(epoch.info.extended_public_key(), &signatures).unwrap();
-        let spent = store.db.spent(&sign.public_key, asked.content.issued_ms).unwrap();
-        assert_eq!(spent.0, U256::from(1234));
-        let log = audit_log(&store);
+        let spent = Database::open(&dir.path().join(node))
+            .unwrap()
+            .spent(&sign.public_key.0, asked.content.issued_ms);
+        assert_eq!(spent.unwrap(), U256::from(1234));
+        let log = audit_log(&dir.path().join(node));
         assert!(log.contains(&hex::encode(&signatures[0].0)), "{log}");
 
         let peer = *epoch.members.iter().find(|&&it| it != me).unwrap();
@@ -84,7 +84,7 @@ fn every_kind_of_certificate_of_version_1_verifies() {
     let dir = TempDir::new().unwrap();
     let (store, _) = open_copy(&dir, "node1", &key_file("node1"));
     for (name, verbs) in [("k", &["create", "refresh", "reshare"][..]), ("imported", &["import"])] {
-        let history = store.db.history(name, &Rank::floor(0)).unwrap();
+        let history = store.history(name, &Rank::floor(0)).unwrap();
         let epochs: Vec<_> = history.into_iter().map(|it| Epoch::parse(it).unwrap()).collect();
         assert_eq!(epochs.iter().map(|it| it.request.action().verb()).collect::<Vec<_>>(), verbs);
         epochs.iter().for_each(|epoch| epoch.check_acknowledged("dev").unwrap());
@@ -98,18 +98,18 @@ fn a_backup_of_version_1_is_restored() {
     let node = Directory::new(dir.path().join("restored"));
     node.restore(&fixture("v1/node1.backup")).unwrap();
     let (restored, _) = Store::open(&node.store_path(), &key_file("node1")).unwrap();
-    assert!(audit_log(&restored).contains(r#""event":"restored""#));
+    assert!(audit_log(&node.store_path()).contains(r#""event":"restored""#));
 
     let stores = [restored, open_copy(&dir, "node2", &key_file("node2")).0];
-    let shares = stores.map(|it| it.share(&it.db.current("imported").unwrap().unwrap()).unwrap());
+    let shares = stores.map(|it| it.share(&it.current("imported").unwrap().unwrap()).unwrap());
     assert_eq!(SecretKey::combine(&shares).unwrap().as_bytes(), IMPORTED);
 }
 
 #[test]
 fn a_passphrase_opens_its_store_of_version_1() {
     let dir = TempDir::new().unwrap();
-    let (store, me) = open_copy(&dir, "passphrase", &Secret::passphrase(PASSPHRASE).unwrap());
-    assert!(audit_log(&store).contains(&me.to_string()));
+    let (_, me) = open_copy(&dir, "passphrase", &Secret::passphrase(PASSPHRASE).unwrap());
+    assert!(audit_log(&dir.path().join("passphrase")).contains(&me.to_string()));
 }
 
 /// A change to a script that stores have been through, in place of a new script, fails here.
@@ -131,7 +131,7 @@ fn a_new_store_has_the_schema_of_a_migrated_one() {
 #[test]
 fn settings_of_version_1_keep_their_meaning() {
     let config = Config::open(&fixture("v1/node.toml")).unwrap();
-    assert_eq!((config.api_tls, config.pool_size, config.silence_limit), (true, 8, 4));
+    assert_eq!((config.api_tls, config.pool_size, config.silence_limit().occasions), (true, 8, 4));
     assert_eq!(config.stall_time(), Duration::from_secs(20));
     let client = Client::open(&fixture("v1/client.toml")).unwrap();
     assert_eq!(client.node_name(config.peers[0].identity), "node2");
@@ -139,7 +139,7 @@ fn settings_of_version_1_keep_their_meaning() {
     // The node knows the client only if `client.key` still gives the same identity.
     let grant = |action| {
         let signed = client.issue(action, Duration::from_secs(60)).unwrap().signed;
-        config.policy().unwrap().authorise(signed, crate::api::now_ms()).unwrap().1
+        config.policy().unwrap().authorise(signed, quorate_api::now_ms()).unwrap().1
     };
     let sign = |name: &str, item| {
         let (name, public_key, items) = (name.into(), Hex(Vec::new()), vec![item]);

@@ -2,15 +2,15 @@
 
 use std::{collections::BTreeSet, fs};
 
-use quorate::{Curve, PartyId, Scheme};
+use quorate::{Curve, PartyId, Protocol, Scheme};
+use quorate_api::{Call, Certificate, Endorsement, Hex, Id, Rank, Signed};
 use quorate_common::codec;
 use serde_json::Value;
 
 use super::{cluster::Cluster, stored_format::fixture};
 use crate::{
     Code, Identity,
-    api::{Call, Certificate, Endorsement, Hex, Id, Rank, Signed},
-    net::{Frame, Invitation, Job, Reply, Step, Word},
+    peers::{Frame, Invitation, Job, KeyHolding, PairingMessage, Reply, Step, Version},
 };
 
 #[track_caller]
@@ -42,7 +42,8 @@ fn frames() -> Vec<(&'static str, Frame)> {
     let invite = |job| Frame::Invite(Invitation { nonce: run, nodes: vec![node], job }.into());
     let step = |step| Frame::Step { run, step };
     let report = |reply| Frame::Report { run, result: Ok(reply) };
-    let holds = |word| Frame::Holds { name: name(), word };
+    let holds = |holding| Frame::Holds { name: name(), holding };
+    let pairing = |message| Frame::Pairing { run, message };
     let ready = Reply::Ready { pairings: vec![None, Some(other)], prepared: true };
     vec![
         ("data", Frame::Data { run, from, to, bytes: bytes(10).0.into() }),
@@ -67,17 +68,33 @@ fn frames() -> Vec<(&'static str, Frame)> {
         ("report.error", Frame::Report { run, result: Err(Code::Busy.because("why")) }),
         ("leave", Frame::Leave { run }),
         ("offer", Frame::Offer(certificate().into())),
-        ("holds.nothing", holds(Word::Nothing)),
-        ("holds.share", holds(Word::Share)),
-        ("holds.epoch", holds(Word::Epoch { number: 300, rank: Rank::floor(300) })),
-        ("holds.unerased", holds(Word::Unerased)),
+        ("holds.nothing", holds(KeyHolding::Nothing)),
+        ("holds.share", holds(KeyHolding::Share)),
+        ("holds.epoch", holds(KeyHolding::Epoch { number: 300, rank: Rank::floor(300) })),
+        ("holds.unerased", holds(KeyHolding::Unerased)),
         ("history", Frame::History(vec![certificate()])),
+        (
+            "v2.invite.prepare_with",
+            invite(Job::PrepareWith {
+                name: name(),
+                epoch,
+                count: 300,
+                protocol: Protocol::Cascade,
+            }),
+        ),
+        ("v2.pairing.hello", pairing(PairingMessage::Hello { nonce: other })),
+        ("v2.pairing.confirm", pairing(PairingMessage::Confirm { binding: other })),
+        (
+            "v2.pairing.holds",
+            pairing(PairingMessage::Holds { binding: other, pairing: Some(epoch) }),
+        ),
     ]
 }
 
 #[test]
 fn frames_keep_their_bytes() {
-    let line = |(name, frame)| {
+    let line = |(name, frame): (&str, Frame)| {
+        assert_eq!(frame.version() == Version::V2, name.starts_with("v2."), "{name}");
         let bytes = codec::encode(&frame);
         assert_eq!(codec::encode(&codec::decode::<Frame>(&bytes).unwrap()), bytes, "{name}");
         format!("{name} {}", hex::encode(bytes))

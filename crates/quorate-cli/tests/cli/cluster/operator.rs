@@ -77,3 +77,37 @@ fn dev_reports_once_it_is_ready_and_no_server_reports_when_it_stops() {
 
     assert_eq!(sandbox.ok("node run --dir c/node1 --until-input-ends --json"), "");
 }
+
+#[test]
+fn a_path_that_sqlite_would_read_as_a_uri_is_only_a_path() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("node init --dir file:n --name n --key-file key");
+    let backups = ["file:a.backup", "file:b?mode=memory", ":memory:"];
+    for (number, backup) in backups.into_iter().enumerate() {
+        sandbox.ok(&format!("node backup --dir file:n --out {backup}"));
+        sandbox.ok(&format!("node restore --dir file:{number} --from {backup}"));
+        assert!(
+            sandbox.ok(&format!("node audit --dir file:{number} --print")).contains("restored")
+        );
+        #[cfg(unix)]
+        {
+            let metadata = std::fs::metadata(sandbox.path(backup)).unwrap();
+            assert_eq!(std::os::unix::fs::MetadataExt::mode(&metadata) & 0o777, 0o600);
+        }
+    }
+    let entries = std::fs::read_dir(sandbox.path("")).unwrap();
+    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
+    names.sort();
+    let expected = [
+        ":memory:",
+        "file:0",
+        "file:1",
+        "file:2",
+        "file:a.backup",
+        "file:b?mode=memory",
+        "file:n",
+        "key",
+        "message",
+    ];
+    assert_eq!(names, expected);
+}

@@ -1,0 +1,106 @@
+//! Taking part in a run. Nothing that a coordinator says is believed: each job checks its own
+//! authority, against this node's policy and store.
+
+mod dealing;
+mod drive;
+mod export;
+mod pairing;
+mod run;
+mod signing;
+
+use std::sync::Arc;
+
+use quorate::Protocol;
+use quorate_api::{Id, Recipient};
+use quorate_policy::Policy;
+use run::ParticipantRun;
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::{
+    Code, Error, Identity,
+    blocking::SharedStore,
+    epochs::Epochs,
+    metrics::Metrics,
+    pairing_setup::PairingSetup,
+    peers::{Frame, Invitation, Job, Peers, RunChannel, Runs},
+    pool::Pool,
+    shutdown::Shutdown,
+};
+
+/// Answers invitations, this node's own like any other's.
+pub(crate) struct Participant {
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) store: SharedStore,
+    pub(crate) peers: Arc<Peers>,
+    pub(crate) runs: Arc<Runs>,
+    pub(crate) epochs: Arc<Epochs>,
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) setup: Arc<PairingSetup>,
+    pub(crate) metrics: Arc<Metrics>,
+    /// The key that imported shares are sealed to.
+    pub(crate) importer: Recipient,
+    pub(crate) shutdown: Shutdown,
+}
+
+impl Participant {
+    /// The run is open when this returns, so that the coordinator's next frame finds it.
+    pub(crate) fn accept(self: &Arc<Self>, coordinator: Identity, invitation: Invitation) {
+        let run = invitation.run(coordinator);
+        match self.open(run, coordinator, &invitation.nodes) {
+            Ok((slot, channel)) => {
+                tokio::spawn(self.clone().take_part(coordinator, invitation, channel, slot));
+            }
+            Err(error) => self.peers.send(coordinator, Frame::Report { run, result: Err(error) }),
+        }
+    }
+
+    fn open(
+        &self,
+        run: Id,
+        coordinator: Identity,
+        nodes: &[Identity],
+    ) -> Result<(OwnedSemaphorePermit, RunChannel), Error> {
+        let slot = self.runs.slot(coordinator)?;
+        self.shutdown.check_running()?;
+        let is_plain = nodes.is_sorted_by(|a, b| a < b) && nodes.contains(&self.peers.me);
+        Code::Invalid.unless(is_plain, "the run's nodes are out of order, or lack this one")?;
+        Ok((slot, self.runs.join(run, coordinator, nodes)?))
+    }
+
+    async fn take_part(
+        self: Arc<Self>,
+        coordinator: Identity,
+        Invitation { nodes, job, .. }: Invitation,
+        channel: RunChannel,
+        slot: OwnedSemaphorePermit,
+    ) {
+        let (peers, id) = (&self.peers, channel.run);
+        let run = &mut ParticipantRun::new(peers.clone(), channel, coordinator, nodes);
+        let result = match job {
+            Job::Sign { request, epoch, prepared } => {
+                self.sign(run, request, epoch, prepared).await
+            }
+            Job::Prepare { name, epoch, count } => {
+                self.prepare(run, &name, epoch, Protocol::Auto, count).await
+            }
+            Job::PrepareWith { name, epoch, count, protocol } => {
+                self.prepare(run, &name, epoch, protocol, count).await
+            }
+            Job::Pair { name, epoch } => self.pair(run, &name, epoch).await,
+            Job::Deal { call, dealers } => self.deal(run, *call, &dealers).await,
+            Job::Export { request, epoch } => self.export(run, request, epoch).await,
+        };
+        if let Err(error) = &result {
+            let (coordinator, code) = (peers.name(coordinator), error.code());
+            let error = error.clone().said_by(&peers.name(peers.me));
+            tracing::info!(run = %id, coordinator, ?code, %error, "left a run");
+            run.others().for_each(|peer| peers.send(peer, Frame::Leave { run: id }));
+        }
+        drop(slot);
+        peers.send(coordinator, Frame::Report { run: id, result });
+    }
+}
+
+fn wrong_verb() -> Error {
+    Code::Invalid.because("the request is not for this kind of run")
+}

@@ -1,0 +1,168 @@
+//! Pairings are set up two nodes at a time, whenever those two find that they lack one. So a crash,
+//! a restored backup or a refresh needs no repair of its own.
+//!
+//! The coordinator may be a third node, and corrupt. It decides when each of the two starts, so they
+//! first make sure that they are in the same attempt, and only then wait long or read a proof.
+
+use std::time::Duration;
+
+use quorate::{PartyId, Progress};
+use quorate_api::{Id, check_name, random};
+use quorate_store::Suite;
+use tokio::time::Instant;
+
+use super::{
+    Participant, ParticipantRun,
+    drive::{Exposed, Parties},
+};
+use crate::{
+    Code, Error, Identity,
+    limits::SETUP_TIME,
+    pairing_setup::id_of,
+    peers::{Frame, PairingMessage, Reply, Version},
+};
+
+/// What the two nodes say to each other before the library's messages.
+struct Handshake {
+    peer: Identity,
+    /// This node's party, and the peer's.
+    parties: [PartyId; 2],
+    /// A hash of the run and both nonces. A peer of version 1 sends no nonce, and no tags.
+    binding: Option<Id>,
+}
+
+impl Participant {
+    pub(super) async fn pair(
+        &self,
+        run: &mut ParticipantRun,
+        name: &str,
+        epoch: Id,
+    ) -> Result<Reply, Error> {
+        check_name(name)?;
+        let &[lower, higher] = run.nodes.as_slice() else {
+            return Err(Code::Invalid.because("a pairing is between two nodes"));
+        };
+        let epoch = self.epochs.expect(name, epoch, run.coordinator).await?;
+        epoch.party(lower).and(epoch.party(higher))?;
+        run.ready(Reply::Done, self.peers.round_timeout(1)).await?;
+
+        let (first, second, is_first) =
+            (PartyId::new(1)?, PartyId::new(2)?, self.peers.me == lower);
+        let (me, them, peer) =
+            if is_first { (first, second, higher) } else { (second, first, lower) };
+        let mut handshake = Handshake { peer, parties: [me, them], binding: None };
+        handshake.greet(run).await?;
+        let (suite, curve) = (Suite::of(&epoch), epoch.info.curve());
+        let key = self.setup.key(epoch.mta, curve).await?;
+
+        // The two compare what they have, so no third node can make them replace it. The lower one
+        // always takes its lock first, so two runs never wait for each other.
+        let early = if is_first { None } else { Some(handshake.hear_holding(run).await?) };
+        let (mut setups, wanted) = (self.setup.lock_peer(peer).await, suite.clone());
+        let ours = self.store.call(move |store| store.pairing(&wanted, peer)).await?;
+        let ours = ours.as_ref().map(id_of);
+        handshake.say_holding(run, ours);
+        let theirs = match early {
+            Some(theirs) => theirs,
+            None => handshake.hear_holding(run).await?,
+        };
+        if ours.is_some() && ours == theirs {
+            return Ok(Reply::Done);
+        }
+        if !setups.spend(&suite, &key) {
+            let problem = format!("{} has asked to pair again too often", self.peers.name(peer));
+            return Err(Code::Busy.because(problem).caused_by(peer));
+        }
+
+        tracing::info!(peer = self.peers.name(peer), mta = %epoch.mta, "setting up a pairing");
+        let parties = Parties::from([(first, lower), (second, higher)]);
+        let (both, context) = ([first, second], handshake.binding.unwrap_or(run.id()));
+        let start = move || quorate::pair(&key, curve, me, &both, &context.0, &Progress::default());
+        let pairings = run.drive_one(&parties, SETUP_TIME, Exposed::Never, start).await?;
+        let pairing = pairings.get(them).expect("the run pairs with its one peer").clone();
+        self.store.call(move |store| store.save_pairing(&suite, peer, pairing)).await?;
+        self.pool.discard_with(peer);
+        Ok(Reply::Done)
+    }
+}
+
+impl Handshake {
+    /// Returns once the peer has shown that it is in this attempt, and hears this node.
+    async fn greet(&mut self, run: &mut ParticipantRun) -> Result<(), Error> {
+        let timeout = run.peers.round_timeout(1);
+        if run.channel.version(self.peer) == Some(Version::V1) {
+            // Such a peer tells its first frames apart by their order alone, and greets at once. Once
+            // it has, its end of the run is open, so the answer is not lost.
+            self.hear_untagged(run, timeout).await?;
+            self.say_untagged(run, &[]);
+            return Ok(());
+        }
+        let ours = Id(random());
+        self.say(run, PairingMessage::Hello { nonce: ours });
+        let nonce = |message| match message {
+            PairingMessage::Hello { nonce } => Some(nonce),
+            _ => None,
+        };
+        let mut nonces = [ours, self.hear(run, timeout, nonce).await?];
+        nonces.sort_unstable();
+        let ours = Id::hash("pairing attempt", &[&run.id().0, &nonces[0].0, &nonces[1].0]);
+        self.say(run, PairingMessage::Confirm { binding: ours });
+        let confirms =
+            |message| matches!(message, PairingMessage::Confirm { binding } if binding == ours);
+        self.binding = Some(self.hear(run, timeout, |it| confirms(it).then_some(ours)).await?);
+        Ok(())
+    }
+
+    fn say_holding(&self, run: &ParticipantRun, pairing: Option<Id>) {
+        match self.binding {
+            Some(binding) => self.say(run, PairingMessage::Holds { binding, pairing }),
+            None => self.say_untagged(run, pairing.as_ref().map_or(&[], |id| &id.0)),
+        }
+    }
+
+    /// The peer's pairing with this node. It may have to search for primes first.
+    async fn hear_holding(&self, run: &mut ParticipantRun) -> Result<Option<Id>, Error> {
+        let Some(ours) = self.binding else {
+            return Ok(self.hear_untagged(run, SETUP_TIME).await?.try_into().ok().map(Id));
+        };
+        let holding = |message| match message {
+            PairingMessage::Holds { binding, pairing } if binding == ours => Some(pairing),
+            _ => None,
+        };
+        self.hear(run, SETUP_TIME, holding).await
+    }
+
+    fn say(&self, run: &ParticipantRun, message: PairingMessage) {
+        run.peers.send(self.peer, Frame::Pairing { run: run.id(), message });
+    }
+
+    async fn hear<T>(
+        &self,
+        run: &mut ParticipantRun,
+        timeout: Duration,
+        pick: impl Fn(PairingMessage) -> Option<T>,
+    ) -> Result<T, Error> {
+        let pick = |node, frame| match frame {
+            Frame::Pairing { message, .. } if node == self.peer => pick(message),
+            _ => None,
+        };
+        run.await_frame(&[self.peer], Instant::now() + timeout, pick).await
+    }
+
+    fn say_untagged(&self, run: &ParticipantRun, bytes: &[u8]) {
+        let [me, them] = self.parties.map(Into::into);
+        run.say(self.peer, me, them, bytes);
+    }
+
+    async fn hear_untagged(
+        &self,
+        run: &mut ParticipantRun,
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Error> {
+        let pick = |node, frame| match frame {
+            Frame::Data { bytes, .. } if node == self.peer => Some(bytes.to_vec()),
+            _ => None,
+        };
+        run.await_frame(&[self.peer], Instant::now() + timeout, pick).await
+    }
+}

@@ -1,0 +1,137 @@
+//! This node's place in one run: what it says to the coordinator and its peers, and hears from them.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use quorate_api::{Id, now_ms};
+use quorate_common::Bytes;
+use tokio::time::Instant;
+
+use crate::{
+    Code, Error, Identity,
+    peers::{Address, Frame, Incoming, Peers, Reply, RunChannel, Silence, Step},
+};
+
+pub(super) struct ParticipantRun {
+    pub(super) peers: Arc<Peers>,
+    pub(super) channel: RunChannel,
+    pub(super) coordinator: Identity,
+    /// Sorted, and with this node among them.
+    pub(super) nodes: Vec<Identity>,
+    pub(super) started_ms: i64,
+    /// Frames that came before the coordinator's word to start. They still count against their
+    /// senders' quotas.
+    early: VecDeque<Incoming>,
+    /// The nodes that have given up.
+    left: Vec<Identity>,
+}
+
+/// What a [`Frame::Data`] says, and which node sent it.
+pub(super) struct Message {
+    pub(super) node: Identity,
+    pub(super) from: Address,
+    pub(super) to: Address,
+    pub(super) bytes: Bytes,
+}
+
+impl ParticipantRun {
+    pub(super) fn new(
+        peers: Arc<Peers>,
+        channel: RunChannel,
+        coordinator: Identity,
+        nodes: Vec<Identity>,
+    ) -> Self {
+        let (early, left) = Default::default();
+        Self { peers, channel, coordinator, nodes, started_ms: now_ms(), early, left }
+    }
+
+    pub(super) fn id(&self) -> Id {
+        self.channel.run
+    }
+
+    pub(super) fn others(&self) -> impl Iterator<Item = Identity> {
+        self.nodes.iter().copied().filter(|&node| node != self.peers.me)
+    }
+
+    /// Reports to the coordinator, and waits for its next step.
+    pub(super) async fn report(&mut self, reply: Reply, timeout: Duration) -> Result<Step, Error> {
+        let coordinator = self.coordinator;
+        self.peers.send(coordinator, Frame::Report { run: self.id(), result: Ok(reply) });
+        // The coordinator may itself be waiting that long for another node.
+        let deadline = Instant::now() + 2 * timeout;
+        loop {
+            let incoming = self.next(&[coordinator], deadline).await?;
+            match incoming.frame {
+                Frame::Step { step, .. } if incoming.from == coordinator => {
+                    let is_cancelled = matches!(step, Step::Cancel);
+                    Code::Unavailable.unless(!is_cancelled, "the run was called off")?;
+                    return Ok(step);
+                }
+                Frame::Step { .. } => {}
+                _ => self.early.push_back(incoming),
+            }
+        }
+    }
+
+    /// Reports that this node is ready, and waits until all are. Returns the step's `prepared`.
+    pub(super) async fn ready(&mut self, reply: Reply, timeout: Duration) -> Result<bool, Error> {
+        match self.report(reply, timeout).await? {
+            Step::Go { prepared } => Ok(prepared),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    pub(super) fn say(&self, node: Identity, from: Address, to: Address, bytes: &[u8]) {
+        self.peers.send(node, Frame::Data { run: self.id(), from, to, bytes: bytes.into() });
+    }
+
+    /// The next message from any of the run's nodes, as long as all of `awaited` may yet speak.
+    pub(super) async fn hear(
+        &mut self,
+        awaited: &[Identity],
+        deadline: Instant,
+    ) -> Result<Message, Error> {
+        self.await_frame(awaited, deadline, |node, frame| match frame {
+            Frame::Data { from, to, bytes, .. } => Some(Message { node, from, to, bytes }),
+            _ => None,
+        })
+        .await
+    }
+
+    /// Drops frames until `pick` makes something of one, as long as all of `awaited` may yet speak.
+    pub(super) async fn await_frame<T>(
+        &mut self,
+        awaited: &[Identity],
+        deadline: Instant,
+        pick: impl Fn(Identity, Frame) -> Option<T>,
+    ) -> Result<T, Error> {
+        loop {
+            if let Some(&node) = awaited.iter().find(|node| self.left.contains(node)) {
+                // It may have left only because it saw another's connection break before we did.
+                let is_down = |other: &&Identity| !self.peers.is_connected(**other);
+                let node = awaited.iter().find(is_down).copied().unwrap_or(node);
+                return Err(self.peers.unavailable(node, "left the run"));
+            }
+            let incoming = match self.early.pop_front() {
+                Some(incoming) => incoming,
+                None => self.next(awaited, deadline).await?,
+            };
+            if let Frame::Leave { .. } = incoming.frame {
+                self.left.push(incoming.from);
+            } else if let Some(picked) = pick(incoming.from, incoming.frame) {
+                return Ok(picked);
+            }
+        }
+    }
+
+    async fn next(&mut self, awaited: &[Identity], deadline: Instant) -> Result<Incoming, Error> {
+        let first = *awaited.first().unwrap_or(&self.peers.me);
+        self.channel.next(awaited, deadline).await.map_err(|silence| match silence {
+            Silence::Lost(lost) => self.peers.unavailable(lost, "was cut off during the run"),
+            Silence::Late => self.peers.unavailable(first, "timed out during the run"),
+        })
+    }
+}
+
+pub(super) fn out_of_turn() -> Error {
+    Code::Invalid.because("the coordinator's step is out of turn")
+}

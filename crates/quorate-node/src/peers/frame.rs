@@ -1,0 +1,213 @@
+//! What nodes send each other. A frame never says who sent it: the connection does.
+//!
+//! Frames hold each variant's position: add new ones at the end, under a new [`Version`].
+
+use quorate::{PartyId, Protocol};
+use quorate_api::{Call, Certificate, Hex, Id, Rank, Signed, text};
+use quorate_common::{Bytes, codec};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Identity};
+
+/// Which frames a connection carries. Its two ends agree on that by ALPN, so nobody else can lower it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Version {
+    V1,
+    /// Adds [`Frame::Pairing`], [`Job::PrepareWith`] and signing by cascade.
+    V2,
+}
+
+impl Version {
+    pub(crate) const LATEST: Self = Self::V2;
+
+    /// The preferred one first.
+    const NAMES: [(Self, &[u8]); 2] = [(Self::V2, b"quorate/2"), (Self::V1, b"quorate/1")];
+
+    /// The ALPN names of this version and all before it.
+    pub(crate) fn offer(self) -> Vec<Vec<u8>> {
+        let known = Self::NAMES.into_iter().filter(|&(version, _)| version <= self);
+        known.map(|(_, name)| name.into()).collect()
+    }
+
+    pub(crate) fn agreed(alpn: Option<&[u8]>) -> Self {
+        let found = Self::NAMES.into_iter().find(|&(_, name)| Some(name) == alpn);
+        found.map_or(Self::V1, |(version, _)| version)
+    }
+
+    /// The first whose nodes sign with `protocol`.
+    pub(crate) fn signing_with(protocol: Protocol) -> Self {
+        if protocol == Protocol::Cascade { Self::V2 } else { Self::V1 }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Frame {
+    /// A message of the library's. It comes first, so its first byte is 0: only it may be long.
+    Data {
+        run: Id,
+        from: Address,
+        to: Address,
+        bytes: Bytes,
+    },
+    Ping,
+    Invite(Box<Invitation>),
+    /// From a run's coordinator.
+    Step {
+        run: Id,
+        step: Step,
+    },
+    /// To a run's coordinator.
+    Report {
+        run: Id,
+        result: Result<Reply, Error>,
+    },
+    /// The sender has given the run up.
+    Leave {
+        run: Id,
+    },
+    /// The sender's latest certificate of a key.
+    Offer(Box<Certificate>),
+    /// The reply to an offer.
+    Holds {
+        name: String,
+        holding: KeyHolding,
+    },
+    /// Certificates for a node that is behind, lowest first. There is no reply.
+    History(Vec<Certificate>),
+    /// Between the two nodes of a [`Job::Pair`], before the library's messages.
+    Pairing {
+        run: Id,
+        message: PairingMessage,
+    },
+}
+
+impl Frame {
+    /// The first version that has this frame. An earlier node would drop the connection over it.
+    pub(crate) fn version(&self) -> Version {
+        match self {
+            Self::Pairing { .. } => Version::V2,
+            Self::Invite(it) if matches!(it.job, Job::PrepareWith { .. }) => Version::V2,
+            _ => Version::V1,
+        }
+    }
+}
+
+/// Each node sends these three in order. `binding` is a hash of the run and of both nonces, so that no
+/// message counts in another attempt, whatever the coordinator does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum PairingMessage {
+    Hello { nonce: Id },
+    Confirm { binding: Id },
+    Holds { binding: Id, pairing: Option<Id> },
+}
+
+/// Asks a node to take part in a run. The coordinator has no authority: each job carries its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Invitation {
+    pub(crate) nonce: Id,
+    pub(crate) nodes: Vec<Identity>,
+    pub(crate) job: Job,
+}
+
+impl Invitation {
+    /// Each node works this out itself, so nodes that were invited to different things never meet.
+    pub(crate) fn run(&self, coordinator: Identity) -> Id {
+        Id::hash("run", &[&coordinator.0.0, &codec::encode(self)])
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Job {
+    Sign {
+        request: Signed,
+        epoch: Id,
+        prepared: Option<Id>,
+    },
+    Prepare {
+        name: String,
+        epoch: Id,
+        count: usize,
+    },
+    /// Two members of a key set up a pairing, unless they have one.
+    Pair {
+        name: String,
+        epoch: Id,
+    },
+    /// Create, import, refresh or reshare.
+    Deal {
+        call: Box<Call>,
+        dealers: Vec<Identity>,
+    },
+    Export {
+        request: Signed,
+        epoch: Id,
+    },
+    /// Like `Prepare`, which is for the default protocol.
+    PrepareWith {
+        name: String,
+        epoch: Id,
+        count: usize,
+        #[serde(with = "text")]
+        protocol: Protocol,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Step {
+    /// Do the slow work that needs no peer.
+    Warm,
+    /// Everyone is ready. `prepared` says whether all have the prepared run that was named.
+    Go {
+        prepared: bool,
+    },
+    Endorse(Box<Certificate>),
+    Adopt(Box<Certificate>),
+    /// It has no effect while a protocol runs, or a coordinator could make a signer look silent.
+    Cancel,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Done,
+    /// A signer's pairing with each of the run's nodes, and whether it has the prepared run.
+    Ready {
+        pairings: Vec<Option<Id>>,
+        prepared: bool,
+    },
+    Signatures(Vec<Hex>),
+    Prepared(Vec<Id>),
+    Acknowledged {
+        key: Hex,
+        signature: Hex,
+    },
+    Endorsed(Hex),
+    Share(Hex),
+}
+
+/// What a node has of a key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum KeyHolding {
+    /// Neither a share nor a certificate.
+    Nothing,
+    /// A share, but no certificate yet.
+    Share,
+    Epoch {
+        number: u32,
+        rank: Rank,
+    },
+    /// The certificate but not its share, so it has kept an older one.
+    Unerased,
+}
+
+/// A [`PartyId`] on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Address {
+    is_dealer: bool,
+    number: usize,
+}
+
+impl From<PartyId> for Address {
+    fn from(party: PartyId) -> Self {
+        Self { is_dealer: party.is_dealer(), number: party.number() }
+    }
+}

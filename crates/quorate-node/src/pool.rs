@@ -1,0 +1,202 @@
+//! Prepared runs, in memory only. Taking one removes it, so none is used twice.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Mutex,
+    time::Instant,
+};
+
+use quorate::{Prepared, Protocol};
+use quorate_api::{Id, Sign};
+
+use crate::{Code, Error, Identity, allowance::Allowance, limits, locks::lock};
+
+/// One key's epoch, with one set of signers and one protocol. Only `owner`, who coordinates its runs,
+/// spends them.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct PoolKey {
+    pub(crate) owner: Identity,
+    pub(crate) name: String,
+    pub(crate) epoch: Id,
+    pub(crate) signers: Vec<Identity>,
+    pub(crate) protocol: Protocol,
+}
+
+/// The pairing with each signer, where there is one.
+pub(crate) type PairingIds = Vec<Option<Id>>;
+
+struct PoolEntry {
+    /// What the runs were prepared over.
+    pairings: PairingIds,
+    runs: VecDeque<Prepared>,
+    /// On the owner, the runs that every signer has reported and no request has claimed.
+    tickets: VecDeque<Id>,
+    /// How many more runs the owner may ask for. Without this bound, a peer could have us do MtAs
+    /// without end, and no client would have asked for any.
+    credit: usize,
+    used: Instant,
+}
+
+pub(crate) struct Pool {
+    /// How many runs this node keeps in each entry that it owns.
+    size: usize,
+    entries: Mutex<HashMap<PoolKey, PoolEntry>>,
+    /// For each set of signers, the room for prepared runs that have yet to give a signature. Each has
+    /// our MtA reply in it, so a signer that never finishes them is silent in a way that no run sees.
+    unfinished: Mutex<HashMap<Vec<Identity>, Allowance>>,
+    unfinished_limit: u32,
+}
+
+/// A prepared run that was promised to a coordinator. Unless it is spent, it goes back.
+pub(crate) struct Reserved<'a> {
+    pool: &'a Pool,
+    key: PoolKey,
+    pairings: PairingIds,
+    run: Option<Prepared>,
+}
+
+impl PoolKey {
+    /// The entry that a request for `protocol` earns prepared runs for.
+    pub(crate) fn new(
+        owner: Identity,
+        name: &str,
+        epoch: Id,
+        signers: Vec<Identity>,
+        protocol: Protocol,
+    ) -> Self {
+        let protocol = match protocol {
+            Protocol::Cascade => protocol,
+            _ => Protocol::Auto.resolve(signers.len()),
+        };
+        Self { owner, name: name.into(), epoch, signers, protocol }
+    }
+
+    /// Whether one of this entry's runs can carry out `sign`.
+    pub(crate) fn serves(&self, sign: &Sign) -> bool {
+        sign.items.len() == 1 && sign.protocol.resolve(self.signers.len()) == self.protocol
+    }
+}
+
+impl Pool {
+    pub(crate) fn new(size: usize, unfinished_limit: u32) -> Self {
+        Self { size, entries: Mutex::default(), unfinished: Mutex::default(), unfinished_limit }
+    }
+
+    /// Notes that a client's request is being signed by this quorum.
+    pub(crate) fn note_use(&self, key: PoolKey, pairings: PairingIds) {
+        if self.size == 0 {
+            return;
+        }
+        let mut entries = lock(&self.entries);
+        let old = entries.remove(&key).filter(|entry| entry.pairings == pairings);
+        let owned = || entries.iter().filter(|(other, _)| other.owner == key.owner);
+        if owned().count() >= limits::POOL_ENTRIES_PER_NODE
+            && let Some(idlest) = owned().min_by_key(|(_, it)| it.used).map(|(it, _)| it.clone())
+        {
+            entries.remove(&idlest);
+        }
+        let (runs, tickets, credit) =
+            old.map(|entry| (entry.runs, entry.tickets, entry.credit)).unwrap_or_default();
+        let credit = limits::POOL_DEPTH.min(credit + limits::CREDIT_PER_REQUEST);
+        entries.insert(key, PoolEntry { pairings, runs, tickets, credit, used: Instant::now() });
+    }
+
+    /// Lets the owner prepare `count` runs, which count as unfinished from now on.
+    pub(crate) fn allow_preparing(&self, key: &PoolKey, count: usize) -> Result<(), Error> {
+        let mut entries = lock(&self.entries);
+        let entry = entries.get_mut(key).filter(|entry| entry.credit >= count);
+        let problem = "no client's request calls for more prepared runs";
+        entry.ok_or(Code::Forbidden.because(problem))?.credit -= count;
+
+        let (mut unfinished, now) = (lock(&self.unfinished), Instant::now());
+        unfinished.retain(|_, room| !room.is_full(now));
+        let fresh = Allowance::new(self.unfinished_limit, limits::UNFINISHED_PERIOD);
+        let room = unfinished.entry(key.signers.clone()).or_insert(fresh);
+        let problem = "these signers have left too many prepared runs unfinished";
+        Code::RateLimited.unless(room.spend(count as u32, Instant::now()), problem)
+    }
+
+    /// `count` of those runs gave a signature, or were never begun.
+    pub(crate) fn note_finished(&self, key: &PoolKey, count: usize) {
+        if let Some(room) = lock(&self.unfinished).get_mut(&key.signers) {
+            room.refund(count as u32);
+        }
+    }
+
+    pub(crate) fn deposit(&self, key: &PoolKey, pairings: &PairingIds, runs: Vec<Prepared>) {
+        if let Some(entry) = lock(&self.entries).get_mut(key).filter(|it| it.pairings == *pairings)
+        {
+            entry.runs.extend(runs);
+            // The owner may have forgotten some, such as in a restart.
+            entry.runs.drain(..entry.runs.len().saturating_sub(2 * limits::POOL_DEPTH));
+        }
+    }
+
+    pub(crate) fn reserve(
+        &self,
+        key: &PoolKey,
+        pairings: PairingIds,
+        id: Id,
+    ) -> Option<Reserved<'_>> {
+        let mut entries = lock(&self.entries);
+        let entry = entries.get_mut(key).filter(|entry| entry.pairings == pairings)?;
+        let run = entry.runs.remove(entry.runs.iter().position(|run| run.id() == id.0)?);
+        Some(Reserved { pool: self, key: key.clone(), pairings, run })
+    }
+
+    pub(crate) fn add_tickets(&self, key: &PoolKey, ids: impl IntoIterator<Item = Id>) {
+        if let Some(entry) = lock(&self.entries).get_mut(key) {
+            entry.tickets.extend(ids);
+        }
+    }
+
+    pub(crate) fn take_ticket(&self, key: &PoolKey) -> Option<Id> {
+        lock(&self.entries).get_mut(key)?.tickets.pop_front()
+    }
+
+    pub(crate) fn tickets(&self) -> usize {
+        lock(&self.entries).values().map(|entry| entry.tickets.len()).sum()
+    }
+
+    /// The emptiest of `owner`'s entries that has credit, and how many runs to prepare for it next.
+    pub(crate) fn shortage(&self, owner: Identity) -> Option<(PoolKey, usize)> {
+        let entries = lock(&self.entries);
+        let is_short = |(key, entry): &(&PoolKey, &PoolEntry)| {
+            key.owner == owner && entry.credit > 0 && entry.tickets.len() < self.size
+        };
+        let (key, entry) = entries.iter().filter(is_short).min_by_key(|it| it.1.tickets.len())?;
+        let count = limits::REFILL_BATCH.min(entry.credit).min(self.size - entry.tickets.len());
+        Some((key.clone(), count))
+    }
+
+    /// Stops refilling an entry until its quorum is used again.
+    pub(crate) fn pause(&self, key: &PoolKey) {
+        lock(&self.entries).get_mut(key).into_iter().for_each(|entry| entry.credit = 0);
+    }
+
+    pub(crate) fn discard(&self, key: &PoolKey) {
+        lock(&self.entries).remove(key);
+    }
+
+    pub(crate) fn discard_with(&self, peer: Identity) {
+        lock(&self.entries).retain(|key, _| !key.signers.contains(&peer));
+    }
+
+    /// Starts over, after an administrator's refresh.
+    pub(crate) fn clear(&self) {
+        lock(&self.entries).clear();
+        lock(&self.unfinished).clear();
+    }
+}
+
+impl Reserved<'_> {
+    pub(crate) fn spend(mut self) -> Prepared {
+        self.run.take().expect("only this and dropping take it")
+    }
+}
+
+impl Drop for Reserved<'_> {
+    fn drop(&mut self) {
+        self.pool.deposit(&self.key, &self.pairings, self.run.take().into_iter().collect());
+    }
+}
