@@ -34,6 +34,9 @@ def act(cosigner: Cosigner, name: str, token: str, action: str, request: Json) -
                 step = cosigner.sign(wallet, encode(text))
             case "messages", {"run": str(run), "messages": list(sent)} if len(sent) <= MAX_MESSAGES:
                 step = cosigner.receive(wallet, run, [decode(message) for message in sent])
+            case "status", _:
+                cosigner.usable_file(wallet)
+                return {}
             case "delete", _:
                 cosigner.delete(wallet)
                 return {}

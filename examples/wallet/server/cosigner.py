@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
+from pacing import Pacing
 from store import Store
 
 import quorate_ecdsa as quorate
@@ -19,7 +21,6 @@ PARTIES = [BROWSER, SERVER]
 
 MAX_WALLETS = 64
 MAX_TEXT_LEN = 4096
-MAX_UNFINISHED = 3
 SETUP_SECONDS = 900
 
 
@@ -29,11 +30,18 @@ class RefusedError(Exception):
         self.status = status
 
 
+class PausedError(RefusedError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(HTTPStatus.TOO_MANY_REQUESTS, "signing is paused, since runs broke off")
+        self.seconds = seconds
+
+
 @dataclass
 class Run:
     session: "quorate.Session[Any]"
     name: str = field(default_factory=lambda: secrets.token_hex(8))
-    is_counted: bool = False
+    # Once this run is counted, the pacing that its success brings back.
+    pacing_before: Pacing | None = None
 
 
 @dataclass
@@ -52,8 +60,7 @@ class Wallet:
     # Set-up gives first the share, and then the file.
     share: quorate.KeyShare | None = None
     file: quorate.ShareFile | None = None
-    # Signing runs that did not end well. A later success takes none of them back.
-    unfinished: int = 0
+    pacing: Pacing = field(default_factory=Pacing)
     # A new run replaces the last, so a wallet never holds more than one.
     run: Run | None = None
     created: float = field(default_factory=time.monotonic)
@@ -74,12 +81,16 @@ class Cosigner:
         self._store = store
         self._lock = threading.Lock()
         self._wallets: dict[str, Wallet] = {}
+        self._unreadable: set[str] = set()
         for name in store.names():
             try:
-                token_hash, file, unfinished = store.load(name)
-            except (ValueError, KeyError, TypeError, quorate.QuorateError) as error:
-                raise OSError(f"{name}.wallet cannot be read: {error}") from error
-            self._wallets[name] = Wallet(name, token_hash, file.share, file, unfinished)
+                token_hash, file, pacing = store.load(name)
+            except (OSError, ValueError, KeyError, TypeError, quorate.QuorateError) as error:
+                # The file stays for its owner to restore, and the other wallets go on.
+                print(f"warning: {name}.wallet cannot be read: {error}", file=sys.stderr)
+                self._unreadable.add(name)
+            else:
+                self._wallets[name] = Wallet(name, token_hash, file.share, file, pacing)
 
     def create(self) -> tuple[str, str]:
         """A new wallet's name, and the token that every later request must show."""
@@ -97,6 +108,9 @@ class Cosigner:
     @contextmanager
     def open(self, name: str, token: str) -> Iterator[Wallet]:
         """The wallet, for one request at a time."""
+        if name in self._unreadable:
+            problem = "the server cannot read its share of this wallet"
+            raise RefusedError(HTTPStatus.NOT_FOUND, problem)
         unknown = RefusedError(HTTPStatus.NOT_FOUND, "the server does not know this wallet")
         wallet = self._wallets.get(name)
         if wallet is None or not secrets.compare_digest(wallet.token_hash, hash_token(token)):
@@ -123,21 +137,25 @@ class Cosigner:
         session = quorate.pair(key, "secp256k1", SERVER, PARTIES, wallet.name.encode())
         return self._start(wallet, session)
 
-    def sign(self, wallet: Wallet, text: bytes) -> Step:
-        """A real co-signer would apply its policy here."""
+    def usable_file(self, wallet: Wallet) -> quorate.ShareFile:
+        """The wallet's share, if the server still signs with it."""
         if not wallet.file:
             raise RefusedError(HTTPStatus.CONFLICT, "this wallet is not set up yet")
+        pairing = wallet.file.pairings.get(BROWSER)
+        if pairing is None or pairing.is_retired:
+            problem = "a message from this browser failed the server's check"
+            raise RefusedError(HTTPStatus.GONE, problem)
+        return wallet.file
+
+    def sign(self, wallet: Wallet, text: bytes) -> Step:
+        """A real co-signer would apply its policy here."""
+        file = self.usable_file(wallet)
         if len(text) > MAX_TEXT_LEN:
             problem = f"a message can have at most {MAX_TEXT_LEN} bytes"
             raise RefusedError(HTTPStatus.BAD_REQUEST, problem)
-        pairing = wallet.file.pairings.get(BROWSER)
-        if pairing is None or pairing.is_retired:
-            problem = "the server no longer signs for this wallet, since a check failed"
-            raise RefusedError(HTTPStatus.GONE, problem)
-        if wallet.unfinished >= MAX_UNFINISHED:
-            problem = f"the server no longer signs, since {MAX_UNFINISHED} runs were not finished"
-            raise RefusedError(HTTPStatus.GONE, problem)
-        signer = quorate.Signer(wallet.file.share, wallet.file.pairings, PARTIES)
+        if pause := wallet.pacing.pause_left():
+            raise PausedError(pause)
+        signer = quorate.Signer(file.share, file.pairings, PARTIES)
         signer = signer.with_context(wallet.name.encode())
         return self._start(wallet, signer.sign("auto", [quorate.Request(personal_message(text))]))
 
@@ -145,11 +163,11 @@ class Cosigner:
         run = wallet.run
         if run is None or run.name != run_name:
             raise RefusedError(HTTPStatus.CONFLICT, "this run has ended, or another replaced it")
-        if wallet.file and not run.is_counted:
-            # A verdict may tell the browser a little about the server's secret. Counting first
-            # bounds its tries, even if nothing can be saved afterwards.
-            self._save(wallet, wallet.file, wallet.unfinished + 1)
-            run.is_counted = True
+        if wallet.file and not run.pacing_before:
+            # The run is counted before it can fail, so that it counts even after a crash.
+            before = wallet.pacing
+            self._save(wallet, wallet.file, before.with_unfinished_run())
+            run.pacing_before = before
         try:
             for message in messages:
                 run.session.receive(BROWSER, message)
@@ -157,7 +175,7 @@ class Cosigner:
             wallet.run = None
             if abort.retires_pairings and wallet.file:
                 # This drops the pairing from the file.
-                self._save(wallet, wallet.file, wallet.unfinished)
+                self._save(wallet, wallet.file, wallet.pacing)
             raise RefusedError(HTTPStatus.UNPROCESSABLE_ENTITY, str(abort)) from abort
         return self._advance(wallet, run)
 
@@ -173,11 +191,11 @@ class Cosigner:
             if isinstance(result, quorate.KeyShare):
                 wallet.share = result
             elif isinstance(result, quorate.Pairings) and wallet.share:
-                self._save(wallet, quorate.ShareFile(wallet.share, result), 0)
-            elif wallet.file and run.is_counted:
-                self._save(wallet, wallet.file, wallet.unfinished - 1)
+                self._save(wallet, quorate.ShareFile(wallet.share, result), Pacing())
+            elif wallet.file and run.pacing_before:
+                self._save(wallet, wallet.file, run.pacing_before)
         return step
 
-    def _save(self, wallet: Wallet, file: quorate.ShareFile, unfinished: int) -> None:
-        self._store.save(wallet.name, wallet.token_hash, file, unfinished)
-        wallet.file, wallet.unfinished = file, unfinished
+    def _save(self, wallet: Wallet, file: quorate.ShareFile, pacing: Pacing) -> None:
+        self._store.save(wallet.name, wallet.token_hash, file, pacing)
+        wallet.file, wallet.pacing = file, pacing

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import api
-from cosigner import Cosigner, RefusedError
+from cosigner import Cosigner, PausedError, RefusedError
 from store import Store
 
 WALLET = Path(__file__).resolve().parents[1]
@@ -85,6 +85,8 @@ class Handler(BaseHTTPRequestHandler):
             self.check_origin()
             token = self.headers.get("Authorization", "").removeprefix("Bearer ")
             answer = api.answer(self.server.cosigner, self.path, token, self.read_body())
+        except PausedError as pause:
+            status, answer = pause.status, {"error": str(pause), "pause": pause.seconds}
         except RefusedError as refusal:
             status, answer = refusal.status, {"error": str(refusal)}
         except OSError as error:

@@ -1,8 +1,24 @@
 // What the page and its worker tell each other. No secret is among it.
 
-export type Command = { kind: "open" } | { kind: "create" } | { kind: "sign"; text: string } | { kind: "delete" };
+/** `wallet` is the name of the one that the page shows, since another tab may have replaced it. */
+export type Command =
+  | { kind: "open" }
+  | { kind: "create" }
+  | { kind: "sign"; wallet: string; text: string }
+  | { kind: "delete"; wallet: string };
+
+/** Gives up the command that is running. */
+export interface Cancel {
+  kind: "cancel";
+}
 
 export type SetupStep = "keygen" | "primes" | "pair";
+
+export interface Wallet {
+  name: string;
+  /** Absent if the share cannot be read. */
+  address?: string;
+}
 
 export interface Signed {
   text: string;
@@ -11,9 +27,16 @@ export interface Signed {
   bytes: number;
 }
 
-/** Every command ends in one event that is not `progress`. */
-export type WorkerEvent =
-  | { kind: "progress"; step: SetupStep; detail: string }
-  | { kind: "wallet"; address: string | undefined }
+/** Every command ends in one of these. */
+export type Outcome =
+  | { kind: "done"; remark?: string }
   | ({ kind: "signed" } & Signed)
-  | { kind: "failed"; message: string };
+  | { kind: "failed"; cause: string };
+
+export type WorkerEvent =
+  | Outcome
+  | { kind: "progress"; step: SetupStep; detail: string }
+  /** An empty `reason` ends the wait. */
+  | { kind: "waiting"; reason: string }
+  | { kind: "wallet"; wallet: Wallet | undefined }
+  | { kind: "stopped"; wallet: string; cause: string };

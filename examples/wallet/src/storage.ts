@@ -1,11 +1,10 @@
 // The browser's share, in IndexedDB and not encrypted.
 
+import type { Pacing } from "./pacing.js";
 import type { Account } from "./server.js";
 
-export interface Saved extends Account {
+export interface Saved extends Account, Pacing {
   file: Uint8Array;
-  /** Signing runs that did not end well. A later success takes none of them back. */
-  unfinished: number;
 }
 
 const [STORE, KEY] = ["wallet", "only"];

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { after, before, test } from "node:test";
 
-import { Server } from "./support.js";
+import { Server, until } from "./support.js";
 
 const server = new Server();
 before(() => server.start());
@@ -58,6 +60,20 @@ test("malformed, oversized and untimely requests get an error", async () => {
   assert.equal((await act(account, "messages", { run: "another", messages: [] })).status, 409);
   assert.match((await act(account, "messages", { run, messages: ["AQE="] })).error, /stopped in round 1/);
   assert.equal((await act(account, "messages", { run, messages: [] })).status, 409);
+});
+
+test("files that cannot be read are named and kept, and stop no other wallet", async () => {
+  const contents = { empty: "", binary: Buffer.from([0xff]), list: "[]", later: '{"version": 3}' };
+  for (const [name, bytes] of Object.entries(contents)) writeFileSync(join(server.data, `${name}.wallet`), bytes);
+  mkdirSync(join(server.data, "folder.wallet"));
+  await server.stop();
+  await server.start();
+  for (const wallet of [...Object.keys(contents), "folder"]) {
+    await until(() => server.log.includes(`${wallet}.wallet cannot be read`));
+    assert.match((await act({ wallet, token: "" }, "delete")).error, /cannot read its share/);
+  }
+  assert.equal(readdirSync(server.data).length, 5);
+  assert.equal((await act(await create(), "keygen")).status, 200);
 });
 
 test("the number of wallets is bounded", async () => {
