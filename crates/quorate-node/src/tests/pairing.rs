@@ -97,6 +97,19 @@ fn a_coordinators_frames_crowd_out_no_peers() {
 }
 
 #[test]
+fn a_run_reads_nothing_from_a_peers_later_connection() {
+    let (mut cluster, key, mut coordinator, pair) = taken_over(600);
+    let honest = cluster.id(1);
+    let run = coordinator.invite_with(NONCE, &[honest], &pair, job(&key));
+    coordinator.report(honest, run).unwrap();
+    // After a restart it could be in the same run again, with no word that it had left.
+    let mut restarted = Mock::replace(&mut cluster, 2);
+    restarted.mesh.send(honest, Frame::Leave { run });
+    restarted.offer(honest, &key.epoch().certificate);
+    refused(coordinator.round(run, &[honest], Some(GO)), Code::Unavailable, "node2 was cut off");
+}
+
+#[test]
 fn a_lost_greeting_ends_the_run_and_holds_no_lock() {
     let (cluster, key, mut mock, pair @ [lower, higher]) = taken_over(4);
     // The lower node greets one that has yet to hear of the run.
