@@ -16,7 +16,7 @@ pub enum Failure {
         message: String,
         check: &'static str,
     },
-    Node(quorate_node::Error),
+    Node(quorate_client::Error),
     Spent(String),
     Python(PyErr),
 }
@@ -37,8 +37,8 @@ impl From<mta::Error> for Failure {
     }
 }
 
-impl From<quorate_node::Error> for Failure {
-    fn from(error: quorate_node::Error) -> Self {
+impl From<quorate_client::Error> for Failure {
+    fn from(error: quorate_client::Error) -> Self {
         Self::Node(error)
     }
 }

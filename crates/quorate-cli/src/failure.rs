@@ -79,6 +79,12 @@ impl From<quorate_node::Error> for Failure {
     }
 }
 
+impl From<quorate_bench::Error> for Failure {
+    fn from(error: quorate_bench::Error) -> Self {
+        Self::new(error)
+    }
+}
+
 impl From<quorate::mta::Error> for Failure {
     fn from(error: quorate::mta::Error) -> Self {
         Self::new(error)

@@ -58,6 +58,9 @@ pub fn protocols() -> impl TypedValueParser<Value = Protocol> {
             Protocol::Auto => "xax21 for two signers, and dkls23 for more",
             Protocol::Xax21 => "Two signers, one MtA",
             Protocol::Dkls18 => "Two signers; its authors have superseded it with dkls23",
+            Protocol::Cascade => {
+                "Any quorum, fewer MtAs in more rounds; our own protocol, with no outside review"
+            }
             _ => "Any quorum",
         })
     }))

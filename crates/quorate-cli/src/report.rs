@@ -103,8 +103,3 @@ fn cell(value: &Value) -> String {
 pub fn note(line: impl Display) {
     _ = writeln!(io::stderr(), "{line}");
 }
-
-/// A time for a report: milliseconds, to the microsecond.
-pub fn milliseconds(time: std::time::Duration) -> f64 {
-    time.as_micros() as f64 / 1e3
-}

@@ -121,7 +121,8 @@ impl SplitKey {
         }
     }
 
-    /// Signs each payload under the child key at its path, in one run. This blocks.
+    /// Signs each payload under the child key at its path, in one run. This blocks. In a cluster,
+    /// the client's file may choose the protocol.
     pub fn sign(&self, items: &[(Payload, quorate::Path)]) -> Result<Vec<Signature>, Error> {
         match self {
             Self::Shares(files) => {

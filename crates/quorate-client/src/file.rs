@@ -3,9 +3,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use quorate::Protocol;
 use quorate_api::{
     Code, Error, Identity, check_name, limits,
     settings::{check_distinct, read_toml},
+    text,
 };
 use serde::Deserialize;
 
@@ -20,6 +22,9 @@ pub(super) struct ClientFile {
     pub(super) admins: Vec<Identity>,
     #[serde(default = "a_minute")]
     pub(super) timeout_seconds: NonZeroU32,
+    /// What a request for [`Protocol::Auto`] gets.
+    #[serde(default, with = "text")]
+    pub(super) protocol: Protocol,
     #[serde(default, rename = "node")]
     pub(super) nodes: Vec<PinnedNode>,
 }

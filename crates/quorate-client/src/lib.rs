@@ -6,7 +6,9 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used))]
 
 mod admin;
+mod blocking;
 mod file;
+mod http;
 mod keys;
 mod list;
 mod remote;
@@ -21,6 +23,7 @@ use std::{
     time::Duration,
 };
 
+pub use blocking::BlockingClient;
 use file::ClientFile;
 pub use keys::Key;
 use quorate::{Protocol, Signature};
@@ -53,6 +56,7 @@ pub struct Client {
     admins: Vec<Identity>,
     nodes: Vec<Arc<Remote>>,
     timeout: Duration,
+    protocol: Protocol,
     /// The node that answered last, whose pool is warm.
     favourite: AtomicUsize,
     waiting: Box<dyn Fn(&Error) + Send + Sync>,
@@ -86,6 +90,7 @@ impl Client {
                 .map(|it| Remote::new(it).map(Arc::new))
                 .collect::<Result<_, _>>()?,
             timeout: Duration::from_secs(file.timeout_seconds.get().into()),
+            protocol: file.protocol,
             cluster: file.cluster,
             admins: file.admins,
             favourite: AtomicUsize::new(0),
@@ -109,8 +114,18 @@ impl Client {
         known.map_or_else(|| node.to_string(), |known| known.name.clone())
     }
 
+    /// What [`sign`](Self::sign) asks the nodes for when it is given `protocol`.
+    ///
+    /// [`Protocol::Auto`] states no preference, so it gives way to the `protocol` in the client's
+    /// file, if there is one. Any other stands.
+    pub fn protocol_for(&self, protocol: Protocol) -> Protocol {
+        if protocol == Protocol::Auto { self.protocol } else { protocol }
+    }
+
     /// Gets a signature for each of `items`, in one run. Each has been verified here, under a child
     /// key that was derived here, and has a low `s` and a recovery id.
+    ///
+    /// [`Protocol::Auto`] [gives way](Self::protocol_for) to the protocol in the client's file.
     ///
     /// If a node fails or stalls, the same request goes to another, until the file's timeout.
     pub async fn sign(
@@ -122,6 +137,7 @@ impl Client {
         let extended = key.info().extended_public_key();
         items.iter().try_for_each(|item| extended.derive(&item.path).map(drop))?;
         let (name, public_key) = (key.name().into(), key.public_key_hex());
+        let protocol = self.protocol_for(protocol);
         let sign = Sign { name, public_key, protocol, items: items.to_vec() };
         let request = self.issue(Action::Sign(sign.clone()), self.timeout)?;
         let check = |outcome| async {

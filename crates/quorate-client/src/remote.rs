@@ -1,46 +1,22 @@
 //! One node, as a client reaches it.
 
-use std::{
-    error::Error as _,
-    io,
-    net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::{
-    Method, Request, StatusCode,
-    body::Bytes,
-    client::conn::http1::{self, SendRequest},
-    header::{CONTENT_TYPE, HOST},
-};
-use hyper_util::rt::TokioIo;
+use hyper::{Method, StatusCode, body::Bytes};
 use quorate_api::{
-    Answer, Call, Code, Error, Identity, Outcome, ParsedRequest, Purpose, Signed, limits, tls,
+    Answer, Call, Code, Error, Identity, Outcome, ParsedRequest, Purpose, Signed, tls,
 };
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
-    time::{sleep, timeout},
-};
-use tokio_rustls::TlsConnector;
+use tokio::time::{sleep, timeout};
 
-use super::file::PinnedNode;
-
-const IDLE_CONNECTIONS: usize = 32;
+use super::{file::PinnedNode, http::Http};
 
 /// How often a node that is taking long is asked whether it is still there.
 const PULSE: Duration = Duration::from_secs(10);
 
-type Connection = SendRequest<Full<Bytes>>;
-
 pub(crate) struct Remote {
     pub(super) name: String,
     pub(super) identity: Identity,
-    address: String,
-    tls: Option<TlsConnector>,
-    idle: Mutex<Vec<Connection>>,
+    http: Http,
 }
 
 impl Remote {
@@ -53,7 +29,7 @@ impl Remote {
             format!("the url of {name} must be https://HOST:PORT, or http://127.0.0.1:PORT"),
         )?;
         let tls = (scheme == "https").then(|| tls::connector(identity));
-        Ok(Self { name, identity, address: address.into(), tls, idle: Mutex::default() })
+        Ok(Self { name, identity, http: Http::new(address, tls) })
     }
 
     pub(super) fn late(&self) -> Error {
@@ -71,7 +47,7 @@ impl Remote {
         let body = Bytes::from(serde_json::to_vec(call).expect("it is a plain struct"));
         async move {
             let response = tokio::select! {
-                response = node.fetch(Method::POST, &path, body) => response,
+                response = node.http.fetch(Method::POST, &path, body) => response,
                 () = node.frozen() => return Err(node.late()),
             };
             let lost = |cause| Code::Unavailable.because(format!("it cannot be reached: {cause}"));
@@ -96,70 +72,10 @@ impl Remote {
     async fn frozen(&self) {
         loop {
             sleep(PULSE).await;
-            if timeout(PULSE, self.fetch(Method::GET, "/healthz", Bytes::new())).await.is_err() {
+            let health = self.http.fetch(Method::GET, "/healthz", Bytes::new());
+            if timeout(PULSE, health).await.is_err() {
                 return;
             }
         }
     }
-
-    async fn fetch(
-        &self,
-        method: Method,
-        path: &str,
-        body: Bytes,
-    ) -> io::Result<(StatusCode, Bytes)> {
-        let request = Request::builder().method(method).uri(path).header(HOST, &self.address);
-        let request = request.header(CONTENT_TYPE, "application/json").body(Full::new(body));
-        let request = request.map_err(io::Error::other)?;
-        // The node may have closed an idle connection. A request is safe to send twice.
-        let idle = std::iter::from_fn(|| self.idle().pop()).find(|it| !it.is_closed());
-        if let Some(connection) = idle
-            && let Ok(response) = self.exchange(connection, request.clone()).await
-        {
-            return Ok(response);
-        }
-        self.exchange(timeout(limits::READ_TIME, self.connect()).await??, request).await
-    }
-
-    async fn exchange(
-        &self,
-        mut connection: Connection,
-        request: Request<Full<Bytes>>,
-    ) -> io::Result<(StatusCode, Bytes)> {
-        connection.ready().await.map_err(broken)?;
-        let (head, body) = connection.send_request(request).await.map_err(broken)?.into_parts();
-        let body = Limited::new(body, limits::ANSWER_LEN).collect().await;
-        let body = body.map_err(io::Error::other)?.to_bytes();
-        let mut idle = self.idle();
-        if idle.len() < IDLE_CONNECTIONS {
-            idle.push(connection);
-        }
-        Ok((head.status, body))
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    async fn connect(&self) -> io::Result<Connection> {
-        let stream = TcpStream::connect(&self.address).await?;
-        stream.set_nodelay(true)?;
-        match &self.tls {
-            Some(tls) => converse(tls.connect(tls::any_name(), stream).await?).await,
-            None => converse(stream).await,
-        }
-    }
-}
-
-async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> io::Result<Connection> {
-    let (connection, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(broken)?;
-    tokio::spawn(driver);
-    Ok(connection)
-}
-
-/// hyper's own message often hides the cause.
-fn broken(error: hyper::Error) -> io::Error {
-    io::Error::other(error.source().map_or_else(|| error.to_string(), ToString::to_string))
 }

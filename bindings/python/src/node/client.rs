@@ -1,10 +1,10 @@
-//! The asynchronous client, behind calls that block and can be interrupted.
+//! The client of a cluster, with calls that can be interrupted.
 
-use std::{cell::RefCell, mem, path::PathBuf, pin::pin, time::Duration};
+use std::{cell::RefCell, path::PathBuf, pin::pin, time::Duration};
 
 use pyo3::{prelude::*, types::PyDict};
 use quorate::{Curve, Protocol, Scheme};
-use tokio::{runtime::Runtime, time::timeout};
+use quorate_client::BlockingClient;
 
 use super::values::{Item, Key, NodeStatus};
 use crate::{
@@ -29,44 +29,33 @@ thread_local! {
 pub struct Client {
     home: Home,
     on_waiting: Option<Callback>,
-    client: quorate_node::Client,
-    /// It has no threads: whoever is waiting drives it. Only `drop` takes it.
-    runtime: Option<Runtime>,
+    client: BlockingClient,
 }
 
 impl Client {
     fn wait<T: Send>(
         &self,
         py: Python<'_>,
-        call: impl Future<Output = std::result::Result<T, quorate_node::Error>> + Send,
+        call: impl Future<Output = std::result::Result<T, quorate_client::Error>> + Send,
     ) -> Result<T> {
         self.home.check("client")?;
-        let runtime = self.runtime.as_ref().filter(|_| !listener::is_calling());
-        let runtime = runtime.ok_or_else(|| input("a callback cannot use a client"))?;
+        if listener::is_calling() {
+            return Err(input("a callback cannot use a client"));
+        }
         let (mut call, listener) = (pin!(call), Listener::new(self.on_waiting.clone()));
         loop {
             let outer = WAITING.replace(listener.clone());
-            let step = work(py, || Ok(runtime.block_on(async { timeout(PAUSE, &mut call).await })));
+            let step = work(py, || Ok(self.client.wait_at_most(PAUSE, call.as_mut())));
             WAITING.set(outer);
-            if let Ok(outcome) = listener.settle(step)? {
+            if let Some(outcome) = listener.settle(step)? {
                 return Ok(outcome?);
             }
             py.check_signals()?;
         }
     }
 
-    fn wrap(&self, key: quorate_node::Key) -> Key {
+    fn wrap(&self, key: quorate_client::Key) -> Key {
         Key::new(&self.client, key)
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        match self.runtime.take() {
-            Some(runtime) if self.home.check("client").is_ok() => runtime.shutdown_background(),
-            // A fork shares its parent's poller, and would take the parent's sockets out of it.
-            inherited => mem::forget(inherited),
-        }
     }
 }
 
@@ -76,13 +65,12 @@ impl Client {
     #[pyo3(signature = (path, on_waiting = None))]
     fn open(py: Python<'_>, path: PathBuf, on_waiting: Option<Callback>) -> Result<Self> {
         work(py, || {
-            let tell = |reason: &quorate_node::Error| {
+            let tell = |reason: &quorate_client::Error| {
                 WAITING.with_borrow(Listener::clone).tell(&reason.to_string());
             };
-            let client = quorate_node::Client::open(&path)?.on_waiting(tell);
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            let runtime = Some(runtime.map_err(PyErr::from)?);
-            Ok(Self { home: Home::here(), on_waiting, client, runtime })
+            let client =
+                BlockingClient::new(quorate_client::Client::open(&path)?.on_waiting(tell))?;
+            Ok(Self { home: Home::here(), on_waiting, client })
         })
     }
 

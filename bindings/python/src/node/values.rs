@@ -14,35 +14,35 @@ use crate::{
 
 /// Something to sign, in a form that each signer can judge and hash.
 #[pyclass(frozen, module = "quorate_ecdsa.node")]
-pub struct Payload(quorate_node::Payload);
+pub struct Payload(quorate_client::Payload);
 
 #[pymethods]
 impl Payload {
     #[staticmethod]
     fn message(hash: Named<Hash>, data: Short) -> Self {
-        Self(quorate_node::Payload::message(hash.0, &data))
+        Self(quorate_client::Payload::message(hash.0, &data))
     }
 
     #[staticmethod]
     fn raw_digest(hash: Named<Hash>, data: Data) -> Result<Self> {
         let digest = quorate::Digest::new(hash.0, &data)?;
-        Ok(Self(quorate_node::Payload::raw_digest(hash.0, digest.as_bytes())))
+        Ok(Self(quorate_client::Payload::raw_digest(hash.0, digest.as_bytes())))
     }
 
     #[staticmethod]
     fn eth_transaction(unsigned: Short) -> Self {
-        Self(quorate_node::Payload::eth_transaction(&unsigned))
+        Self(quorate_client::Payload::eth_transaction(&unsigned))
     }
 
     #[staticmethod]
     fn eth_message(data: Short) -> Self {
-        Self(quorate_node::Payload::eth_message(&data))
+        Self(quorate_client::Payload::eth_message(&data))
     }
 
     #[staticmethod]
     fn eth_typed_data(json: &str) -> Result<Self> {
         check_short(json.len())?;
-        Ok(Self(quorate_node::Payload::eth_typed_data(json)))
+        Ok(Self(quorate_client::Payload::eth_typed_data(json)))
     }
 
     #[getter]
@@ -54,13 +54,13 @@ impl Payload {
 /// One signature to make.
 #[pyclass(frozen, from_py_object, module = "quorate_ecdsa.node")]
 #[derive(Clone)]
-pub struct Item(pub quorate_node::Item);
+pub struct Item(pub quorate_client::Item);
 
 #[pymethods]
 impl Item {
     #[new]
     fn new(payload: &Payload) -> Self {
-        Self(quorate_node::Item::new(payload.0.clone()))
+        Self(quorate_client::Item::new(payload.0.clone()))
     }
 
     fn with_path(&self, path: Named<Path>) -> Self {
@@ -71,13 +71,13 @@ impl Item {
 /// A key in a cluster. It stays good for signing after a refresh or reshare.
 #[pyclass(frozen, module = "quorate_ecdsa.node")]
 pub struct Key {
-    pub key: quorate_node::Key,
+    pub key: quorate_client::Key,
     #[pyo3(get)]
     members: Vec<String>,
 }
 
 impl Key {
-    pub fn new(client: &quorate_node::Client, key: quorate_node::Key) -> Self {
+    pub fn new(client: &quorate_client::Client, key: quorate_client::Key) -> Self {
         Self { members: key.members().iter().map(|&node| client.node_name(node)).collect(), key }
     }
 }
@@ -130,7 +130,7 @@ pub struct PeerStatus {
 }
 
 impl NodeStatus {
-    pub fn new(client: &quorate_node::Client, status: quorate_node::NodeStatus) -> Self {
+    pub fn new(client: &quorate_client::Client, status: quorate_client::NodeStatus) -> Self {
         let peers = status.peers.iter().map(|peer| PeerStatus {
             name: client.node_name(peer.identity),
             connected: peer.connected,

@@ -8,7 +8,7 @@ use std::{
 };
 
 pub use processes::Processes;
-use quorate_node::{Client, Key};
+use quorate_client::{BlockingClient, Client, Key};
 use tokio::runtime::Runtime;
 
 use crate::{
@@ -39,10 +39,9 @@ pub struct Members {
     members: Vec<String>,
 }
 
-/// A client, and the runtime that it needs.
+/// A client that tells the terminal what it is waiting for.
 pub struct Cluster {
-    pub client: Client,
-    runtime: Runtime,
+    pub client: BlockingClient,
 }
 
 impl Remote {
@@ -67,11 +66,11 @@ impl Cluster {
     pub fn open(file: &Path) -> Result<Self> {
         let once = Once::new();
         let waiting = move |reason: &_| once.call_once(|| note(format_args!("Waiting: {reason}")));
-        Ok(Self { client: Client::open(file)?.on_waiting(waiting), runtime: runtime()? })
+        Ok(Self { client: BlockingClient::new(Client::open(file)?.on_waiting(waiting))? })
     }
 
     pub fn run<T>(&self, work: impl Future<Output = T>) -> T {
-        self.runtime.block_on(work)
+        self.client.wait(work)
     }
 
     /// Waits for `call` under a spinner.

@@ -1,13 +1,10 @@
 use std::{path::PathBuf, time::Instant};
 
 use quorate::{Committee, Curve, Local, Protocol, Request, Scheme};
+use quorate_bench::milliseconds;
 
 use super::make_shares;
-use crate::{
-    failure::Result,
-    input,
-    report::{Report, milliseconds},
-};
+use crate::{failure::Result, input, report::Report};
 
 /// Make a 2-of-3 key, sign a file, verify, and show time and bytes; nothing is stored
 #[derive(clap::Args)]

@@ -26,7 +26,7 @@ pub struct Sign {
     /// Sign with the BIP32 child key at this path, such as m/0/1
     #[arg(long, value_name = "P", default_value_t)]
     path: Path,
-    /// The signing protocol
+    /// The signing protocol. In a cluster, auto gives way to the protocol in the client's file
     #[arg(long, value_name = "X", default_value_t, value_parser = options::protocols())]
     protocol: Protocol,
     /// The signature's encoding
@@ -106,7 +106,8 @@ impl Sign {
         let (subject, payload) = self.subject.payload(root.info().curve())?;
         options::warn_about(root.mta());
 
-        let protocol = self.protocol.resolve(root.info().committee().quorum());
+        let quorum = root.info().committee().quorum();
+        let protocol = cluster.client.protocol_for(self.protocol).resolve(quorum);
         let items = [Item::new(payload).with_path(self.path.clone())];
         let signature =
             cluster.during("Signing", cluster.client.sign(&root, protocol, &items))?.remove(0);

@@ -1,26 +1,20 @@
-//! Benchmarks: CPU time on one thread, summed over all parties, with warm tables.
+//! The arguments and reports of the measurements in `quorate_bench`.
 
-mod cluster;
-mod mta;
-mod sign;
 mod tables;
 
-use std::time::Duration;
+use quorate::{Committee, Curve, Protocol, Scheme};
+use quorate_bench::{Cost, cluster, milliseconds, mta, sign};
 
-use cpu_time::ProcessTime;
-use quorate::{Curve, Scheme, mta::rand_core::SeedableRng};
-use quorate_common::{Generator, parallel};
-
+use super::make_shares;
 use crate::{
-    failure::Result,
-    options,
-    report::{Report, milliseconds, note},
+    cluster::{Cluster, Processes},
+    failure::{Failure, Result},
+    options, progress,
+    report::{Report, note},
 };
 
-/// Tables are enlarged once a key has been used 16 times, and times are flat until then.
-const LEAST_WARM_UP: usize = 18;
-const WINDOW: usize = 3;
-const MOST_WINDOWS: usize = 20;
+/// A line and no spinner, whose thread's time would be counted.
+const MEASURING: &str = "Warming up and measuring...";
 
 /// Measure CPU time and bytes on this machine
 #[derive(clap::Subcommand)]
@@ -29,24 +23,50 @@ const MOST_WINDOWS: usize = 20;
   quorate bench sign --quorum 3 --runs 20
   quorate bench tables --out plots")]
 pub enum Bench {
-    Mta(mta::BenchMta),
-    Sign(sign::BenchSign),
-    Cluster(cluster::BenchCluster),
+    Mta(BenchMta),
+    Sign(BenchSign),
+    Cluster(BenchCluster),
     Tables(tables::BenchTables),
 }
 
-impl Bench {
-    pub fn run(self) -> Result<Report> {
-        match self {
-            Self::Mta(bench) => bench.run(),
-            Self::Sign(bench) => bench.run(),
-            Self::Cluster(bench) => bench.run(),
-            Self::Tables(bench) => bench.run(),
-        }
-    }
+/// Measure one multiplicative-to-additive conversion of chosen inputs, both parties together
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  quorate bench mta --mta jl-compact --batch 10 --runs 20")]
+pub struct BenchMta {
+    #[command(flatten)]
+    settings: Settings,
+    /// Do this many in one request; the figures are still for one
+    #[arg(long, value_name = "L", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=quorate::mta::MAX_BATCH as i64))]
+    batch: u32,
 }
 
+/// Measure one signature with nothing precomputed, all signers together
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  quorate bench sign --protocol dkls23 --quorum 3 --runs 20")]
+pub struct BenchSign {
+    /// The signing protocol
+    #[arg(long, value_name = "X", default_value_t, value_parser = options::protocols())]
+    protocol: Protocol,
+    /// How many parties sign
+    #[arg(long, value_name = "Q", default_value_t = 2)]
+    quorum: usize,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// Measure a 2-of-3 cluster of real node processes on loopback
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  quorate bench cluster --mta jl --runs 100 --keys 10000")]
+pub struct BenchCluster {
+    /// How many more keys to make before latency and memory are measured again
+    #[arg(long, value_name = "K", default_value_t = 100)]
+    keys: usize,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, clap::Args)]
 struct Settings {
     /// The MtA (cl is not constant-time)
     #[arg(long, value_name = "M", default_value_t, value_parser = options::schemes())]
@@ -60,47 +80,78 @@ struct Settings {
     runs: u32,
 }
 
-impl Settings {
-    /// Reports the median cost of each of the `items` in a `run`, which returns the bytes it sent.
-    fn measure(&self, items: u32, mut run: impl FnMut() -> Result<usize>) -> Result<Report> {
-        let mut sample = |count: usize| -> Result<(Vec<Duration>, Vec<usize>)> {
-            (0..count).map(|_| timed(&mut run)).collect()
-        };
-
-        // No spinner from here on: its thread's time would be counted.
-        note("Warming up and measuring...");
-        sample(LEAST_WARM_UP)?;
-        let mut best = Duration::MAX;
-        for _ in 0..MOST_WINDOWS {
-            let time = median(sample(WINDOW)?.0);
-            if time.mul_f64(1.03) >= best {
-                break;
-            }
-            best = time;
+impl Bench {
+    pub fn run(self) -> Result<Report> {
+        match self {
+            Self::Mta(bench) => bench.run(),
+            Self::Sign(bench) => bench.run(),
+            Self::Cluster(bench) => bench.run(),
+            Self::Tables(bench) => bench.run(),
         }
-
-        let (times, bytes) = sample(self.runs as usize)?;
-        Ok(Report::default()
-            .with("cpu_ms", milliseconds(median(times) / items))
-            .with("bytes", median(bytes).div_ceil(items as usize))
-            .with("runs", self.runs)
-            .with("mta", self.mta.name())
-            .with("curve", self.curve.name()))
     }
 }
 
-/// The CPU time of `work` on one thread, and what it gave.
-fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(Duration, T)> {
-    let started = ProcessTime::now();
-    let result = parallel::on_one_thread(work)?;
-    Ok((started.elapsed(), result))
+impl BenchMta {
+    fn run(self) -> Result<Report> {
+        let (scheme, q) = (self.settings.mta, self.settings.curve.order());
+        options::warn_about(scheme);
+        let halves = progress::during("Pairing", |progress| mta::pair(scheme, q, &progress))?;
+        note(MEASURING);
+        let cost = mta::measure(&halves, q, self.batch, self.settings.runs as usize)?;
+        Ok(self.settings.report(cost).with("batch", self.batch))
+    }
 }
 
-fn generator() -> Result<Generator> {
-    Ok(Generator::try_from_rng(&mut getrandom::SysRng).map_err(|_| quorate::Error::Randomness)?)
+impl BenchSign {
+    fn run(self) -> Result<Report> {
+        let (Settings { mta, curve, runs }, quorum) = (self.settings, self.quorum);
+        let committee = Committee::new(quorum, quorum).map_err(Failure::usage)?;
+        let protocol = self.protocol.resolve(quorum);
+        if quorum > 2 && matches!(protocol, Protocol::Xax21 | Protocol::Dkls18) {
+            return Err(Failure::usage(format!("{protocol} takes two signers, not {quorum}")));
+        }
+        let files = make_shares(mta, |local| local.keygen(curve, committee, mta))?;
+        note(MEASURING);
+        let (cost, rounds) = sign::measure(&files, protocol, runs as usize)?;
+        let report = self.settings.report(cost).with("protocol", protocol.name());
+        Ok(report.with("quorum", quorum).with("rounds", rounds))
+    }
 }
 
-fn median<T: Ord>(mut values: Vec<T>) -> T {
-    values.sort_unstable();
-    values.swap_remove(values.len() / 2)
+impl BenchCluster {
+    fn run(self) -> Result<Report> {
+        let Settings { mta, curve, runs } = self.settings;
+        let dir = tempfile::tempdir().map_err(Failure::cannot("write", &std::env::temp_dir()))?;
+        let nodes = Processes::start(dir.path(), 3)?;
+        let client = &Cluster::open(&nodes.client_file)?.client;
+
+        note("Setting up...");
+        let files = make_shares(mta, |local| local.keygen(curve, Committee::new(2, 2)?, mta))?;
+        let processes = nodes.ids().collect();
+        let cluster = cluster::Cluster { client, processes, curve, mta, runs: runs as usize };
+        let figures = cluster.measure(&files, self.keys, &|stage| note(stage))?;
+        Ok(Report::default()
+            .with("mta", mta.name())
+            .with("curve", curve.name())
+            .with("runs", runs)
+            .with("warm_pool_ms", milliseconds(figures.warm_pool))
+            .with("new_key_ms", milliseconds(figures.new_key))
+            .with("empty_pool_per_second", figures.empty_pool_per_second)
+            .with("library_per_second", figures.library_per_second)
+            .with("keys", figures.keys)
+            .with("warm_pool_ms_with_keys", milliseconds(figures.warm_pool_with_keys))
+            .with("concurrent_requests", cluster::BURST)
+            .with("peak_memory_mb", figures.peak_memory_mb))
+    }
+}
+
+impl Settings {
+    fn report(self, cost: Cost) -> Report {
+        Report::default()
+            .with("cpu_ms", milliseconds(cost.cpu))
+            .with("bytes", cost.bytes)
+            .with("runs", self.runs)
+            .with("mta", self.mta.name())
+            .with("curve", self.curve.name())
+    }
 }

@@ -1,8 +1,7 @@
 //! Two parties with fresh keys for one MtA, and what that set-up cost.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
-use clap::builder::PossibleValue;
 use quorate::{
     Pairing, PairingKey, Progress, Scheme,
     mta::{Context, Modulus, Setup, SetupStep, rand_core::CryptoRng},
@@ -10,42 +9,33 @@ use quorate::{
 use quorate_mta::printed;
 
 use super::Part;
-use crate::{
-    failure::{Failure, Result},
-    verbs::bench::{mta::convert, timed},
-};
+use crate::{Error, Result, mta::convert, timing::timed};
 
 /// An MtA to measure. The printed one is no [`Scheme`], so no key can be made with it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
     /// A position in [`Scheme::ALL`].
     Ours(usize),
+    /// Joye-Libert with the paper's unsafe sizes.
     Printed,
 }
 
-impl clap::ValueEnum for Subject {
-    fn value_variants<'a>() -> &'a [Self] {
-        static ALL: LazyLock<Vec<Subject>> = LazyLock::new(|| {
-            (0..Scheme::ALL.len()).map(Subject::Ours).chain([Subject::Printed]).collect()
-        });
-        &ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.name()))
-    }
-}
-
 impl Subject {
-    pub fn scheme(self) -> Option<Scheme> {
+    /// Every one.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Scheme::ALL.len()).map(Self::Ours).chain([Self::Printed])
+    }
+
+    /// Its name in options and reports.
+    pub fn name(self) -> &'static str {
+        self.scheme().map_or("jl-printed", Scheme::name)
+    }
+
+    fn scheme(self) -> Option<Scheme> {
         match self {
             Self::Ours(index) => Some(Scheme::ALL[index]),
             Self::Printed => None,
         }
-    }
-
-    pub fn name(self) -> &'static str {
-        self.scheme().map_or("jl-printed", Scheme::name)
     }
 
     pub(super) fn is_in(self, part: Part, level: u32) -> bool {
@@ -108,7 +98,7 @@ fn pair(keys: &[PairingKey; 2], rng: &mut dyn CryptoRng) -> Result<((Pairing, Pa
             (SetupStep::Continue(one, to_two), SetupStep::Continue(two, to_one)) => {
                 (first, second) = ((one, to_two), (two, to_one));
             }
-            _ => return Err(Failure::new("one side of a set-up ended before the other")),
+            _ => return Err(Error::Unsound("one side of a set-up ended before the other")),
         }
     }
 }

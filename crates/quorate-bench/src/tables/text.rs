@@ -1,32 +1,28 @@
 //! Each part as a Markdown table, padded so that it also reads well in a terminal.
 
-use quorate_mta::printed;
-use serde_json::{Value, json};
-
 use super::{
-    Part, curve,
+    Parameters, Part, Table,
     row::{KB, Row, Source, rounded},
 };
 
 const ABSENT: &str = "–";
 
-/// The Joye-Libert sizes as printed and as built, for JSON and as text.
-pub fn parameters(levels: &[u32]) -> (Vec<Value>, String) {
-    let header = ["λ", "sizes", "N", "k", "t", "s"];
-    let (mut values, mut lines) = (Vec::new(), vec![header.map(String::from).to_vec()]);
-    for &level in levels {
-        for (name, sizes) in ["printed", "ours"].iter().zip(printed::sizes(curve(level).order())) {
-            let (n, k) = (sizes.modulus_bits(), sizes.plaintext_bits());
-            let (t, s) = (sizes.challenge_bits(), sizes.statistical_bits());
-            values.push(json!({ "level": level, "sizes": name, "n": n, "k": k, "t": t, "s": s }));
-            let bits = [n, k, t, s].map(|bits| bits.to_string());
-            lines.push([level.to_string(), name.to_string()].into_iter().chain(bits).collect());
-        }
-    }
-    (values, format!("## Parameters: Joye-Libert's sizes, in bits\n\n{}", table(&lines, 2)))
+/// The sizes, and then each table under its heading.
+pub fn markdown(parameters: &[Parameters], tables: &[Table]) -> String {
+    [sizes(parameters)].into_iter().chain(tables.iter().map(section)).collect()
 }
 
-pub(super) fn part(part: Part, rows: &[Row]) -> String {
+fn sizes(parameters: &[Parameters]) -> String {
+    let header = ["λ", "sizes", "N", "k", "t", "s"].map(String::from).to_vec();
+    let line = |&Parameters { level, sizes, n, k, t, s }: &Parameters| {
+        let bits = [n, k, t, s].map(|bits| bits.to_string());
+        [level.to_string(), sizes.into()].into_iter().chain(bits).collect()
+    };
+    let lines: Vec<_> = [header].into_iter().chain(parameters.iter().map(line)).collect();
+    format!("## Parameters: Joye-Libert's sizes, in bits\n\n{}", table(&lines, 2))
+}
+
+fn section(Table { part, rows }: &Table) -> String {
     let title = match part {
         Part::Table4 => "Table 4: a batch of l MtAs, over both parties",
         Part::Table5 => "Table 5: set-up, over both parties",

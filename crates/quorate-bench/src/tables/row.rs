@@ -22,47 +22,48 @@ pub enum Source {
     Measured,
 }
 
+/// One cost, in the fields of `quorate bench tables --json`.
 #[derive(Clone, Default, Serialize)]
 pub struct Row {
-    pub source: Source,
-    pub level: u32,
-    pub mta: &'static str,
+    pub(super) source: Source,
+    pub(super) level: u32,
+    pub(super) mta: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub protocol: Option<&'static str>,
+    pub(super) protocol: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub batch: Option<usize>,
+    pub(super) batch: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub signers: Option<usize>,
-    pub bytes: f64,
-    pub cpu_ms: Option<f64>,
+    pub(super) signers: Option<usize>,
+    pub(super) bytes: f64,
+    pub(super) cpu_ms: Option<f64>,
     /// In Table 5, the making of one party's key.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub key_ms: Option<f64>,
+    pub(super) key_ms: Option<f64>,
 }
 
 impl Row {
     /// The share of one among `count`.
-    pub fn divided_by(&self, count: usize) -> Self {
+    pub(super) fn divided_by(&self, count: usize) -> Self {
         let cpu_ms = self.cpu_ms.map(|ms| (ms / count as f64 * 1e3).round() / 1e3);
         Self { bytes: (self.bytes / count as f64).round(), cpu_ms, ..self.clone() }
     }
 
-    pub fn place(&self) -> (u32, Option<usize>, Option<usize>, Option<usize>) {
+    pub(super) fn place(&self) -> (u32, Option<usize>, Option<usize>, Option<usize>) {
         let protocol = PROTOCOLS.iter().position(|&name| Some(name) == self.protocol);
         (self.level, protocol, MTAS.iter().position(|&name| name == self.mta), self.count())
     }
 
     /// What a table's columns run over.
-    pub fn count(&self) -> Option<usize> {
+    pub(super) fn count(&self) -> Option<usize> {
         self.batch.or(self.signers)
     }
 
     /// Whether two rows differ only in their count.
-    pub fn same_series(&self, other: &Self) -> bool {
+    pub(super) fn same_series(&self, other: &Self) -> bool {
         (self.level, self.protocol, self.mta) == (other.level, other.protocol, other.mta)
     }
 
-    pub fn label(&self) -> String {
+    pub(super) fn label(&self) -> String {
         match self.source {
             Source::Paper => format!("{} (paper)", self.mta),
             Source::Measured => self.mta.into(),

@@ -7,14 +7,13 @@ use quorate::{
 };
 
 use super::{
-    BenchTables, Part, curve,
+    Part, Selection, curve,
     paired::{Paired, Subject},
     row::Row,
 };
 use crate::{
-    failure::Result,
-    report::{milliseconds, note},
-    verbs::bench::{LEAST_WARM_UP, generator, median, timed},
+    Cost, Result, milliseconds,
+    timing::{LEAST_WARM_UP, generator},
 };
 
 const PROTOCOLS: [Protocol; 5] =
@@ -27,38 +26,40 @@ const MANY_SIGNERS: usize = 5;
 /// The work of Figure 1 grows with the square of the signers, so by default these stop early.
 const SLOW: [Scheme; 3] = [Scheme::JlCommitted, Scheme::Paillier, Scheme::Cl];
 
-pub(super) fn all(asked: &BenchTables) -> Result<Vec<(Part, Row)>> {
+pub(super) fn all(asked: &Selection, announce: &dyn Fn(&str)) -> Result<Vec<(Part, Row)>> {
     let jobs = asked.levels.iter().flat_map(|&level| asked.mta.iter().map(move |&m| (level, m)));
     let jobs: Vec<_> =
         jobs.filter(|&(level, m)| asked.parts.iter().any(|&part| m.is_in(part, level))).collect();
     let (mut rows, started) = (Vec::new(), Instant::now());
     for (done, &(level, mta)) in jobs.iter().enumerate() {
         let heading = format!("[{}/{}] {} at {level} bits", done + 1, jobs.len(), mta.name());
-        Job { asked, level, mta, heading, started, rows: &mut rows }.run()?;
+        let announce = |stage: &str| {
+            announce(&format!("{:4} s {heading}: {stage}", started.elapsed().as_secs()));
+        };
+        Job { asked, level, mta, announce: &announce, rows: &mut rows }.run()?;
     }
     Ok(rows)
 }
 
 struct Job<'a> {
-    asked: &'a BenchTables,
+    asked: &'a Selection,
     level: u32,
     mta: Subject,
-    heading: String,
-    started: Instant,
+    announce: &'a dyn Fn(&str),
     rows: &'a mut Vec<(Part, Row)>,
 }
 
 impl Job<'_> {
     fn run(mut self) -> Result<()> {
         let (q, rng) = (curve(self.level).order(), &mut generator()?);
-        self.announce("set-up");
+        (self.announce)("set-up");
         let (paired, cost) = Paired::new(self.mta, q, rng)?;
         let (cpu_ms, key_ms) = (milliseconds(cost.pairing), milliseconds(cost.both_keys / 2));
         let row = Row { cpu_ms: Some(cpu_ms), key_ms: Some(key_ms), ..self.row(cost.bytes) };
         self.keep(Part::Table5, row);
 
         if self.asked.parts != [Part::Table5] {
-            self.announce("warming up");
+            (self.announce)("warming up");
             (0..LEAST_WARM_UP).try_for_each(|_| paired.multiply(q, 1, rng).map(drop))?;
         }
         self.multiplications(|batch| paired.multiply(q, batch, rng))?;
@@ -84,7 +85,7 @@ impl Job<'_> {
             let small = self.asked.small_batches().contains(&batch);
             let drawn = self.wants(Part::Figure4) && small && (batch == 1 || batches_well);
             if drawn || self.wants(Part::Table4) {
-                self.announce(&format!("a batch of {batch}"));
+                (self.announce)(&format!("a batch of {batch}"));
                 let row = self.sample(batch >= LONG_BATCH, || multiply(batch))?;
                 let row = Row { batch: Some(batch), ..row };
                 if drawn {
@@ -103,7 +104,7 @@ impl Job<'_> {
         }
         let files = self.share_files(2, halves)?;
         for protocol in PROTOCOLS {
-            self.announce(protocol.name());
+            (self.announce)(protocol.name());
             for &batch in self.asked.small_batches() {
                 let row =
                     self.sample(batch >= LONG_BATCH, || self.sign(&files, protocol, batch))?;
@@ -124,7 +125,7 @@ impl Job<'_> {
             if stops_early && signers > MANY_SIGNERS {
                 break;
             }
-            self.announce(&format!("{signers} signers"));
+            (self.announce)(&format!("{signers} signers"));
             let files = self.share_files(signers, halves)?;
             let sign = || Ok(2 * self.sign(&files, Protocol::Gg18, 1)?);
             let row = self.sample(signers >= MANY_SIGNERS, sign)?.divided_by(signers);
@@ -158,10 +159,10 @@ impl Job<'_> {
         Ok(local.bytes_sent())
     }
 
-    fn sample(&self, is_long: bool, mut run: impl FnMut() -> Result<usize>) -> Result<Row> {
+    fn sample(&self, is_long: bool, run: impl FnMut() -> Result<usize>) -> Result<Row> {
         let runs = if is_long { 1 } else { self.asked.runs };
-        let (times, bytes) = (0..runs).map(|_| timed(&mut run)).collect::<Result<(Vec<_>, _)>>()?;
-        Ok(Row { cpu_ms: Some(milliseconds(median(times))), ..self.row(median(bytes)) })
+        let Cost { cpu, bytes } = Cost::of(runs, run)?;
+        Ok(Row { cpu_ms: Some(milliseconds(cpu)), ..self.row(bytes) })
     }
 
     fn row(&self, bytes: usize) -> Row {
@@ -176,10 +177,5 @@ impl Job<'_> {
         if self.wants(part) {
             self.rows.push((part, row));
         }
-    }
-
-    /// Lines and no spinner, whose thread's time would be counted.
-    fn announce(&self, stage: &str) {
-        note(format_args!("{:4} s {}: {stage}", self.started.elapsed().as_secs(), self.heading));
     }
 }

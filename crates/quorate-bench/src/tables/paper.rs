@@ -3,7 +3,7 @@
 //! Goldfeder, "Fast Multiparty Threshold ECDSA with Fast Trustless Setup".
 
 use super::{
-    BenchTables, Part,
+    Part, Selection,
     row::{KB, Row, Source},
 };
 
@@ -71,7 +71,7 @@ const TABLE_6: [(&str, &str, [Costs<2>; 3]); 12] = [
 ];
 
 /// The printed rows of `part`, at the levels and sizes that were asked for.
-pub fn rows(part: Part, asked: &BenchTables) -> Vec<Row> {
+pub fn rows(part: Part, asked: &Selection) -> Vec<Row> {
     let (mut rows, small) = (Vec::new(), asked.small_batches());
     for (at, level) in LEVELS.into_iter().enumerate().filter(|(_, l)| asked.levels.contains(l)) {
         let named = |mta| Row { source: Source::Paper, level, mta, ..Row::default() };
