@@ -50,8 +50,8 @@ const commands = {
     const [signature] = await run(signer(signers).sign(protocol, [request(text, path)]));
     return signature;
   },
-  async prepare({ signers }) {
-    [prepared] = await run(signer(signers).prepare("auto", 1));
+  async prepare({ signers, protocol }) {
+    [prepared] = await run(signer(signers).prepare(protocol, 1));
   },
   sign_prepared({ signers, text, path }) {
     return run(prepared.sign(signer(signers), request(text, path)));

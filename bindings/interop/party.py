@@ -59,8 +59,8 @@ class Party:
         [signature] = run(self.signer(signers).sign(protocol, [request(text, path)]))
         return signature.to_der().hex()
 
-    def prepare(self, signers: list[int]) -> None:
-        [self.prepared] = run(self.signer(signers).prepare("auto", 1))
+    def prepare(self, signers: list[int], protocol: str) -> None:
+        [self.prepared] = run(self.signer(signers).prepare(protocol, 1))
 
     def sign_prepared(self, signers: list[int], text: str, path: str) -> str:
         return run(self.prepared.sign(self.signer(signers), request(text, path))).to_der().hex()

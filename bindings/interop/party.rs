@@ -24,7 +24,7 @@ enum Command {
     Refresh,
     Reshare { key: String, dealers: Vec<usize>, quorum: usize, parties: usize, me: Option<usize> },
     Sign { signers: Vec<usize>, protocol: String, text: String, path: String },
-    Prepare { signers: Vec<usize> },
+    Prepare { signers: Vec<usize>, protocol: String },
     SignPrepared { signers: Vec<usize>, text: String, path: String },
     Save { file: String },
     Load { file: String },
@@ -67,8 +67,8 @@ impl Party {
                 let signatures = run(self.signer(&signers)?.sign(protocol.parse()?, &requests)?)?;
                 return Ok(der(&signatures[0]));
             }
-            Command::Prepare { signers } => {
-                self.prepared = run(self.signer(&signers)?.prepare("auto".parse()?, 1)?)?.pop();
+            Command::Prepare { signers, protocol } => {
+                self.prepared = run(self.signer(&signers)?.prepare(protocol.parse()?, 1)?)?.pop();
             }
             Command::SignPrepared { signers, text, path } => {
                 let prepared = self.prepared.take().ok_or("nothing is prepared")?;

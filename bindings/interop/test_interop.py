@@ -111,6 +111,12 @@ def sign(parties, key, protocol="auto", path="m"):
     judge(key, everyone(parties, "sign", protocol=protocol, **request), path)
 
 
+def sign_prepared(parties, key, protocol="auto"):
+    signers = list(parties)
+    everyone(parties, "prepare", signers=signers, protocol=protocol)
+    judge(key, everyone(parties, "sign_prepared", signers=signers, text=TEXT, path="m/3"), "m/3")
+
+
 def pass_shares_round(parties, key, directory):
     """Has each party load what each of the others wrote, sign with it, and write the same bytes."""
     for shift in (1, 2):
@@ -138,8 +144,9 @@ def test_three_languages_make_a_key_sign_and_read_each_others_shares(
     for signers in itertools.combinations(parties, 2):
         two = {me: parties[me] for me in signers}
         sign(two, key, path="m/0/7")
-        everyone(two, "prepare", signers=signers)
-        judge(key, everyone(two, "sign_prepared", signers=signers, text=TEXT, path="m/3"), "m/3")
+        sign_prepared(two, key)
+    sign(parties, key, "cascade", "m/0/7")
+    sign_prepared(parties, key, "cascade")
 
     for me, party in parties.items():
         party.ask("save", tmp_path / f"{me}.share")
@@ -158,7 +165,7 @@ def test_they_take_over_a_key_from_the_command_line_and_hand_it_on(start, tmp_pa
     command_line("keygen", *shape, "--unencrypted", "--out", out)
     old = start()
     key = agreed(party.ask("load", out / f"{me}.share") for me, party in old.items())
-    for protocol in ("dkls23", "gg18", "ln18"):
+    for protocol in ("dkls23", "gg18", "ln18", "cascade"):
         sign(old, key, protocol)
     pass_shares_round(old, key, out)
 

@@ -32,6 +32,25 @@ def test_the_life_of_a_key(client_file):
     assert "life" in [key.name for key in client.list()]
 
 
+def test_auto_gives_way_to_the_protocol_in_the_clients_file(client_file):
+    def choosing(protocol):
+        file = client_file.with_name(f"{protocol}.toml")
+        file.write_text(f'protocol = "{protocol}"\n{client_file.read_text()}')
+        return Client.open(file)
+
+    key = Client.open(client_file).create("three", "secp256k1", "ot", 3)
+    root, child = choosing("cascade").sign(key, "auto", [ITEM, ITEM.with_path("m/1")])
+    judge(key.info.public_key, root)
+    judge(key.info.extended_public_key.derive("m/1").public_key, child)
+
+    # No signature shows its protocol, but one for two signers shows by failing.
+    with pytest.raises(NodeError, match="xax21"):
+        choosing("xax21").sign(key, "auto", [ITEM])
+    judge(key.info.public_key, choosing("xax21").sign(key, "cascade", [ITEM])[0])
+    with pytest.raises(NodeError, match="must be one of"):
+        choosing("waterfall")
+
+
 def test_threads_share_a_client_of_an_imported_key(client_file):
     client, secret = Client.open(str(client_file)), quorate.SecretKey.from_bytes("p256", b"7" * 32)
     key = client.import_key("imported", secret, "ot", 2)

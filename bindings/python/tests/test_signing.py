@@ -55,6 +55,25 @@ def test_prepared_runs_and_presignatures(files, public_key):
     judge(ready[0][0].public_key, first)
 
 
+def test_three_of_five_sign_by_cascade_at_once_and_prepared():
+    files = quorate.Local().keygen("secp256k1", 3, 5, "ot")
+    key, three = files[0].share.key.extended_public_key, signers(files[::2])
+    child_key, for_child = key.derive("m/2/9").public_key, REQUEST.with_path("m/2/9")
+    judge(key.public_key, quorate.Local().sign(files[2:], "cascade", [REQUEST])[0])
+
+    first, second, third = run(signer.sign("cascade", [REQUEST, for_child]) for signer in three)
+    assert first == second == third
+    judge(key.public_key, first[0])
+    judge(child_key, first[1])
+
+    prepared = run(signer.prepare("cascade", 2) for signer in three)
+    for place, request, public_key in [(0, REQUEST, key.public_key), (1, for_child, child_key)]:
+        rest = (own[place].sign(it, request) for own, it in zip(prepared, three, strict=True))
+        judge(public_key, run(rest)[0])
+    with pytest.raises(quorate.SpentError):
+        prepared[0][0].sign(three[0], REQUEST)
+
+
 def test_refresh_and_reshare_keep_the_key(files, public_key):
     shares = run(quorate.refresh(file.share) for file in files)
     assert shares[0].key.epoch == 1

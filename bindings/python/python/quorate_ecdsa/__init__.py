@@ -3,6 +3,8 @@
 `Local` runs every party in this process. In a deployment each party drives its own `Session`s, over
 channels that are authenticated and private. `quorate_ecdsa.mta` has the MtA by itself, and
 `quorate_ecdsa.node` the client of a cluster.
+
+Of the `PROTOCOLS`, "cascade" is Quorate's own, and has had no outside review.
 """
 
 from ._errors import (

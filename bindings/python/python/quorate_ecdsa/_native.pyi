@@ -112,7 +112,8 @@ class Local:
     ) -> list[ShareFile]: ...
     def sign(
         self, files: Iterable[ShareFile], protocol: str, requests: Iterable[Request]
-    ) -> list[Signature]: ...
+    ) -> list[Signature]:
+        """Signs with a quorum of `files` or more. `Signer` describes the protocols."""
     def refresh(self, files: Iterable[ShareFile], scheme: str) -> list[ShareFile]: ...
     def reshare(
         self, files: Iterable[ShareFile], quorum: int, parties: int, scheme: str
@@ -288,7 +289,12 @@ class Request:
 
 @final
 class Signer:
-    """One party, ready to sign with `signers`: a quorum or more, itself included."""
+    """One party, ready to sign with `signers`: a quorum or more, itself included.
+
+    A `protocol` is one of `PROTOCOLS`. "auto" is "xax21" for two signers, and "dkls23" for more.
+    "cascade" costs three or more signers less, in more rounds, but it is Quorate's own protocol and
+    has had no outside review.
+    """
 
     def __new__(cls, share: KeyShare, pairings: Pairings, signers: Iterable[int]) -> Signer: ...
     def with_context(self, context: _Bytes) -> Signer: ...
@@ -582,7 +588,11 @@ class Client:
     def key(self, name: str) -> Key: ...
     def list(self) -> _Keys: ...
     def sign(self, key: Key, protocol: str, items: Iterable[Item]) -> _Signatures:
-        """A signature for each of `items`, verified here."""
+        """A signature for each of `items`, verified here.
+
+        The protocol "auto" gives way to the `protocol` in the client's file, if there is one.
+        `Signer` describes the protocols.
+        """
     def create(
         self, name: str, curve: str, scheme: str, quorum: int, members: Iterable[str] | None = None
     ) -> Key: ...

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod btc;
+mod cascade;
 mod cluster;
 mod crashes;
 mod encryption;

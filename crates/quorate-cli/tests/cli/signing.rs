@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::sandbox::{CURVES, MESSAGE, Run, Sandbox, shares, unhex};
 
-pub const PROTOCOLS: [&str; 5] = ["xax21", "dkls23", "gg18", "ln18", "dkls18"];
+pub const PROTOCOLS: [&str; 6] = ["xax21", "dkls23", "gg18", "ln18", "dkls18", "cascade"];
 
 /// Has OpenSSL verify the file `signature` on a bare digest.
 fn openssl_accepts(sandbox: &Sandbox, key: &str, digest: &[u8]) {
