@@ -1,0 +1,194 @@
+"""Upgrades a cluster of released nodes one at a time, while old and new clients keep signing.
+
+Usage: upgrade.py OLD_EXECUTABLE NEW_EXECUTABLE DIRECTORY. OpenSSL judges every signature.
+"""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+OLD, NEW, HOME = (Path(argument).resolve() for argument in sys.argv[1:])
+NODES = ["node1", "node2", "node3"]
+PATIENCE = 600
+
+
+def run(*command: str | Path) -> str:
+    done = subprocess.run(command, cwd=HOME, capture_output=True, text=True, timeout=PATIENCE)
+    if done.returncode != 0:
+        raise RuntimeError(f"{' '.join(map(str, command))}: {done.stderr}{done.stdout}")
+    return done.stdout
+
+
+def eventually(what: str, holds: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not holds():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(0.3)
+
+
+def options(key: str, coordinator: str) -> list[str]:
+    return ["--client", f"via-{coordinator}.toml", "--name", key]
+
+
+def keygen(client: Path, coordinator: str, key: str, mta: str, quorum: int, *members: str) -> None:
+    shape = ["--mta", mta, "--quorum", str(quorum), *(f"--member={node}" for node in members)]
+    run(client, "keygen", *options(key, coordinator), *shape)
+    (HOME / f"{key}.pem").write_text(run(client, "pubkey", *options(key, coordinator)))
+
+
+def sign(client: Path, coordinator: str, key: str, protocol: str = "auto") -> None:
+    message, signature = (f"{threading.get_ident()}.{kind}" for kind in ("message", "signature"))
+    (HOME / message).write_text(f"pay Bob {time.time_ns()}")
+    request = ["--protocol", protocol, message, "--out", signature]
+    run(client, "sign", *options(key, coordinator), *request)
+    run("openssl", "dgst", "-sha256", "-verify", f"{key}.pem", "-signature", signature, message)
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        with subprocess.Popen([OLD, "dev", "--dir", HOME], stderr=subprocess.PIPE) as dev:
+            is_ready = any(b"nodes are ready" in line for line in dev.stderr or [])
+            dev.terminate()
+            dev.communicate()
+        assert is_ready, "the release did not lay out a cluster"
+        # A client asks the first member in its file to coordinate.
+        settings, *entries = (HOME / "client.toml").read_text().split("[[node]]")
+        for place, node in enumerate(NODES):
+            text = "[[node]]".join([settings, *entries[place:], *entries[:place]])
+            (HOME / f"via-{node}.toml").write_text(text)
+
+    def start(self, node: str, executable: Path) -> None:
+        command: list[str | Path] = [executable, "node", "run", "--until-input-ends"]
+        with (HOME / node / "log").open("a") as log:
+            self.processes[node] = subprocess.Popen(
+                [*command, "--dir", HOME / node], stdin=subprocess.PIPE, stdout=log, stderr=log
+            )
+
+    def stop(self, node: str) -> int:
+        process = self.processes.pop(node)
+        process.terminate()
+        process.communicate(timeout=PATIENCE)
+        return process.returncode
+
+    def await_health(self) -> None:
+        def is_healthy() -> bool:
+            for node, process in self.processes.items():
+                assert process.poll() is None, f"{node} has ended"
+            status: list[str | Path] = [OLD, "status", "--client", HOME / "client.toml"]
+            return subprocess.run(status, capture_output=True).returncode == 0
+
+        eventually("all nodes are connected", is_healthy)
+        for client in (OLD, NEW):
+            report = json.loads(run(client, "status", "--client", "client.toml", "--json"))
+            peers = [peer for node in report["nodes"] for peer in node["status"]["peers"]]
+            assert [peer["locked_out"] for peer in peers] == [False] * 6, report
+
+
+class Load:
+    """An old and a new client that sign through each node in turn. No request may fail."""
+
+    def __init__(self, pool: ThreadPoolExecutor) -> None:
+        self.counts = {OLD: 0, NEW: 0}
+        self.is_over = threading.Event()
+        self.clients: list[Future[None]] = [
+            pool.submit(self.keep_signing, it) for it in self.counts
+        ]
+
+    def keep_signing(self, client: Path) -> None:
+        while not self.is_over.wait(0.2):
+            sign(client, NODES[self.counts[client] % len(NODES)], "load")
+            self.counts[client] += 1
+
+    def await_turn(self) -> None:
+        """Waits until each client has signed through each node again."""
+        before = dict(self.counts)
+
+        def has_turned() -> bool:
+            for client in self.clients:
+                if client.done():
+                    client.result()
+            return all(self.counts[it] > before[it] + len(NODES) for it in before)
+
+        eventually("both clients have signed", has_turned)
+
+
+def work_together(new_node: str, old_node: str, mta: str) -> None:
+    """No key has used `mta` yet, so the two must pair. A refresh makes them pair again."""
+    key = f"{new_node}-{old_node}"
+    keygen(NEW, old_node, key, mta, 2, new_node, old_node)
+    keygen(OLD, new_node, f"{key}-again", mta, 2, old_node, new_node)
+    for client, coordinator in [(OLD, new_node), (NEW, old_node)]:
+        for protocol in ["xax21", "dkls23", "gg18", "ln18", "dkls18"]:
+            sign(client, coordinator, key, protocol)
+        sign(client, coordinator, f"{key}-again")
+        sign(client, coordinator, "everyone")
+        run(client, "refresh", *options(key, coordinator))
+        sign(client, coordinator, key)
+
+    try:
+        sign(NEW, new_node, key, "cascade")
+    except RuntimeError as refusal:
+        print(f"an old member refuses cascade: {refusal}", end="")
+    else:
+        raise AssertionError("an old node signed by a protocol that it does not have")
+    sign(NEW, new_node, key)
+
+
+def upgrade(cluster: Cluster, load: Load) -> None:
+    for node, next_node, mta in [
+        ("node1", "node2", "jl-compact"),
+        ("node2", "node3", "paillier"),
+        ("node3", None, ""),
+    ]:
+        load.await_turn()
+        assert cluster.stop(node) == 0, f"{node} did not stop cleanly"
+        load.await_turn()
+        cluster.start(node, NEW)
+        cluster.await_health()
+        if next_node:
+            work_together(node, next_node, mta)
+            run(OLD, "refresh", *options("load", node))
+        print(f"{node} is upgraded, after {sum(load.counts.values())} signatures", flush=True)
+    load.await_turn()
+
+
+def main() -> None:
+    cluster = Cluster()
+    try:
+        for node in NODES:
+            cluster.start(node, OLD)
+        cluster.await_health()
+        keygen(OLD, "node1", "load", "ot", 2)
+        keygen(OLD, "node1", "everyone", "jl", 3)
+        with ThreadPoolExecutor() as pool:
+            load = Load(pool)
+            try:
+                upgrade(cluster, load)
+            finally:
+                load.is_over.set()
+            for client in load.clients:
+                client.result()
+
+        # This key's shares and pairings are as the release made them.
+        sign(NEW, "node1", "everyone", "cascade")
+        cluster.await_health()
+        for node in NODES:
+            run(NEW, "node", "audit", "--dir", node)
+    except BaseException:
+        for node in NODES:
+            print(node, *(HOME / node / "log").read_text().splitlines()[-15:], sep="\n  ")
+        raise
+    finally:
+        for node in list(cluster.processes):
+            cluster.stop(node)
+
+
+if __name__ == "__main__":
+    main()
