@@ -141,7 +141,8 @@ fn operator(path: &Path) -> Result<(), Error> {
     let _: [(); 2] = [directory.back_up(path)?, directory.restore(path)?];
     Node::start(&directory, &secret)?.stop();
 
-    let Approval { request, client, description, expires_ms, .. } = directory.approvals()?.remove(0);
+    let Approval { request, client, description, expires_ms, .. } =
+        directory.approvals()?.remove(0);
     let _: (String, String, String, i64) = (request, client, description, expires_ms);
     let Standing { peer, silences, locked_out, .. } = directory.unlock("peer")?;
     let _: (Identity, u32, Option<String>) = (peer, silences, locked_out);

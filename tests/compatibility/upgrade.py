@@ -135,7 +135,7 @@ def work_together(new_node: str, old_node: str, mta: str) -> None:
     try:
         sign(NEW, new_node, key, "cascade")
     except RuntimeError as refusal:
-        print(f"an old member refuses cascade: {refusal}", end="")
+        assert f"{old_node} runs a release without cascade" in str(refusal), refusal
     else:
         raise AssertionError("an old node signed by a protocol that it does not have")
     sign(NEW, new_node, key)
