@@ -4,18 +4,15 @@ use std::{
     cmp::Reverse,
     error::Error,
     io,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::{Duration, Instant},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
 };
 
 use alloy_primitives::B256;
 use base64ct::{Base64, Encoding};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::{
-    Request, Uri,
+    Request, StatusCode, Uri,
     body::Bytes,
     header::{AUTHORIZATION, CONTENT_TYPE},
 };
@@ -26,17 +23,16 @@ use hyper_util::{
 };
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, value::RawValue};
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{
     limits,
     params::Quantity,
-    rpc::{Fault, INVALID_INPUT, Json, NO_SUCH_METHOD, UNAVAILABLE, present, to_json},
+    rpc::{
+        Fault, INVALID_INPUT, Json, LIMIT_EXCEEDED, NO_SUCH_METHOD, UNAVAILABLE, present, to_json,
+    },
 };
-
-/// How long a node that is no simulator is taken to stay so.
-const REAL_TIME: Duration = Duration::from_secs(60);
 
 /// Shorter than servers keep an idle connection, so that a call does not race with its closing.
 const IDLE_TIME: Duration = Duration::from_secs(2);
@@ -55,8 +51,8 @@ pub struct Upstream {
     chain_id: u64,
     /// Whether it has named our chain since it was last out of reach.
     is_checked: AtomicBool,
-    /// When it last denied being a simulator.
-    found_real: Mutex<Option<Instant>>,
+    /// Whether it has ever named a run, as a simulator does.
+    was_simulator: AtomicBool,
     calls: Semaphore,
 }
 
@@ -113,8 +109,17 @@ impl Upstream {
         let authorization = user(&uri).map(|user| format!("Basic {}", basic(user)));
         let secrets = secrets(&uri);
         let (is_checked, calls) = (false.into(), Semaphore::new(limits::UPSTREAM_CALLS));
-        let found_real = Mutex::default();
-        Ok(Self { transport, uri, authorization, secrets, chain_id, is_checked, found_real, calls })
+        let was_simulator = false.into();
+        Ok(Self {
+            transport,
+            uri,
+            authorization,
+            secrets,
+            chain_id,
+            is_checked,
+            was_simulator,
+            calls,
+        })
     }
 
     /// Asks which chain it is on.
@@ -125,28 +130,42 @@ impl Upstream {
         })
     }
 
-    /// anvil and Hardhat name each of their runs. Any other node is taken for a real one.
+    /// anvil and Hardhat name each of their runs. Only a node that turns the question down is taken
+    /// for a real one. No answer is kept, since a fork may take a real node's place at any time.
     pub(crate) async fn simulator_instance(&self) -> Result<Option<B256>, Fault> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Metadata {
             instance_id: B256,
         }
-        if self.found_real().is_some_and(|at| at.elapsed() < REAL_TIME) {
-            return Ok(None);
-        }
         self.check_chain().await?;
-        if let Ok(Metadata { instance_id }) = self.ask("hardhat_metadata", json!([])).await {
-            return Ok(Some(instance_id));
-        }
-        // Providers turn down an unknown method in many ways. What counts is that it is still up.
-        self.check_chain().await?;
-        *self.found_real() = Some(Instant::now());
-        Ok(None)
+        let (status, answer) = self.exchange("hardhat_metadata", None).await;
+        let why = match answer.map(|result| serde_json::from_str(result.get())) {
+            // Zero is the journal's name for the real chain.
+            Ok(Ok(Metadata { instance_id })) if !instance_id.is_zero() => {
+                self.was_simulator.store(true, Relaxed);
+                return Ok(Some(instance_id));
+            }
+            Ok(_) => "the answer names no run".into(),
+            Err(fault) if status.is_some_and(|it| self.is_denial(it, &fault)) => return Ok(None),
+            Err(fault) => fault.message,
+        };
+        Err(unavailable(format!("did not say whether it is a fork (hardhat_metadata): {why:.300}")))
     }
 
-    fn found_real(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.found_real.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Whether the method itself was turned down, and not this one call.
+    fn is_denial(&self, status: StatusCode, fault: &Fault) -> bool {
+        let words = fault.message.to_ascii_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        let may_pass = status == StatusCode::TOO_MANY_REQUESTS
+            || status.is_server_error()
+            || matches!(fault.code, LIMIT_EXCEEDED | 429)
+            || says(&["rate limit", "rate-limit", "too many", "exceed", "in time", "try again"]);
+        // Providers pass on only the methods that they list, and each has its own words for that.
+        let is_barred = matches!(status, StatusCode::FORBIDDEN | StatusCode::METHOD_NOT_ALLOWED)
+            || says(&["method", "hardhat_metadata"])
+                && says(&["allow", "whitelist", "support", "disabled", "not available", "unknown"]);
+        !may_pass && (lacks_method(fault) || is_barred && !self.was_simulator.load(Relaxed))
     }
 
     pub(crate) async fn call(
@@ -155,7 +174,7 @@ impl Upstream {
         params: Option<&RawValue>,
     ) -> Result<Json, Fault> {
         self.check_chain().await?;
-        self.exchange(method, params).await
+        self.exchange(method, params).await.1
     }
 
     pub(crate) async fn ask<T: DeserializeOwned>(
@@ -172,7 +191,7 @@ impl Upstream {
         if self.is_checked.load(Relaxed) {
             return Ok(());
         }
-        let answer = self.exchange("eth_chainId", None).await;
+        let (_, answer) = self.exchange("eth_chainId", None).await;
         let answer = answer.map_err(|fault| Fault { code: UNAVAILABLE, ..fault })?;
         let Quantity::<u64>(found) = serde_json::from_str(answer.get())
             .map_err(|_| unavailable("gave a malformed chain id".into()))?;
@@ -185,23 +204,33 @@ impl Upstream {
     }
 
     /// The call is written anew, so the upstream sees the method that was judged, and no header of
-    /// the client's.
-    async fn exchange(&self, method: &str, params: Option<&RawValue>) -> Result<Json, Fault> {
+    /// the client's. There is a status if a whole response came.
+    async fn exchange(
+        &self,
+        method: &str,
+        params: Option<&RawValue>,
+    ) -> (Option<StatusCode>, Result<Json, Fault>) {
         let (method, params) = (to_json(&method), params.map_or("[]", RawValue::get));
         let call = format!(r#"{{"jsonrpc":"2.0","id":1,"method":{method},"params":{params}}}"#);
-        let answer = timeout(limits::UPSTREAM_TIME, self.post(call)).await;
-        match answer.unwrap_or_else(|_| Err("did not answer in time".into())) {
+        let response = timeout(limits::UPSTREAM_TIME, self.post(call)).await;
+        let response = response.unwrap_or_else(|_| Err("did not answer in time".into()));
+        let status = response.as_ref().ok().map(|(status, _)| *status);
+        let answer = response.and_then(|(status, body)| {
+            serde_json::from_slice(&body)
+                .map_err(|_| format!("answered {status}, and not in JSON-RPC"))
+        });
+        let result = match answer {
             Ok(Answer { error: Some(fault), .. }) => Err(self.scrubbed(fault)),
             Ok(Answer { result, .. }) => result.ok_or(unavailable("gave no result".into())),
             Err(why) => {
                 self.is_checked.store(false, Relaxed);
-                *self.found_real() = None;
                 Err(unavailable(why))
             }
-        }
+        };
+        (status, result)
     }
 
-    async fn post(&self, call: String) -> Result<Answer, String> {
+    async fn post(&self, call: String) -> Result<(StatusCode, Bytes), String> {
         let _turn = self.calls.acquire().await;
         let mut request = Request::post(&self.uri).header(CONTENT_TYPE, "application/json");
         if let Some(authorization) = &self.authorization {
@@ -219,8 +248,7 @@ impl Upstream {
             true => format!("gave an answer of more than {most} bytes"),
             false => "broke off its answer".into(),
         })?;
-        serde_json::from_slice(&body.to_bytes())
-            .map_err(|_| format!("answered {status}, and not in JSON-RPC"))
+        Ok((status, body.to_bytes()))
     }
 
     /// Providers quote a key when they turn it down.

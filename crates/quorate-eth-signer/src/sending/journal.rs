@@ -53,7 +53,8 @@ const BUSY_TIME: Duration = Duration::from_secs(30);
 pub struct Journal {
     connection: Arc<Mutex<Connection>>,
     folder: Option<PathBuf>,
-    /// What was mined before this is ignored: a private chain may have been reset since.
+    /// What was mined before this is ignored. The upstream may since have changed from a fork that
+    /// names no run to the real chain, or been reset, and either looks like a reorganization.
     opened_ms: i64,
     /// Zero for a real chain. Each run of a simulator has entries of its own.
     instance: B256,

@@ -35,6 +35,8 @@ pub struct State {
     pub refusal: Option<&'static str>,
     /// A method that fails, with its error's code and message.
     pub failure: Option<(&'static str, i64, &'static str)>,
+    /// The status and body for the next question about its run. With no status it hangs up.
+    pub next_probe: Option<(Option<u16>, String)>,
     pub last_estimate: Value,
     pub has_base_fee: bool,
     pub lookup: Lookup,
@@ -115,15 +117,19 @@ fn converse(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let head = lines.collect::<Vec<_>>().join("\n");
     let len = head.lines().find_map(|line| line.strip_prefix("content-length: "))?;
     let call: Value = serde_json::from_reader(reader.take(len.parse().ok()?)).ok()?;
-    let body = {
+    let (status, body) = {
         let mut state = state.lock().unwrap();
         state.last_head = head;
-        state.answer(call["method"].as_str()?, &call["params"])?
+        match state.next_probe.take_if(|_| call["method"] == "hardhat_metadata") {
+            Some((status, body)) => (status?, body),
+            None => (200, state.answer(call["method"].as_str()?, &call["params"])?),
+        }
     };
     if body.is_empty() {
         return (&stream).read_to_end(&mut Vec::new()).ok().map(drop);
     }
-    let head = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}", body.len());
+    let head =
+        format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}", body.len());
     (&stream).write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()
 }
 
@@ -131,7 +137,7 @@ fn error(message: &str) -> Option<String> {
     coded_error(-32000, message)
 }
 
-fn coded_error(code: i64, message: &str) -> Option<String> {
+pub fn coded_error(code: i64, message: &str) -> Option<String> {
     Some(json!({ "id": 1, "error": { "code": code, "message": message, "data": [7] } }).to_string())
 }
 

@@ -6,7 +6,7 @@ use alloy_primitives::B256;
 use serde_json::json;
 
 use super::{
-    chain::{Chain, Mishap},
+    chain::{Chain, Mishap, coded_error},
     nonces::authorizing,
     server::{SEND, Server},
 };
@@ -82,6 +82,63 @@ fn a_transaction_is_sent_again_only_to_its_own_chain() {
         let hash = Server::on_chain(sandbox.clone(), id, &options).pay(json!({}));
         assert_eq!((chain.hash(0), chain.nonces()), (hash, vec![0]), "{id} {instance:?}");
     }
+}
+
+#[test]
+fn a_fork_that_fails_to_name_its_run_is_not_taken_for_the_real_chain() {
+    let fork = Chain::start(1);
+    fork.state().instance = Some(B256::repeat_byte(1));
+    let mut server = Server::start(&fork.option());
+    let error = |code, words| coded_error(code, words).unwrap();
+    for probe in [
+        (None, String::new()),
+        (Some(502), "<html>".into()),
+        (Some(503), error(-32601, "method not found")),
+        (Some(429), error(-32000, "method not allowed")),
+        (Some(403), error(-32000, "rate limit reached")),
+        (Some(200), error(-32005, "method not available now")),
+        (Some(200), error(-32603, "method handler crashed")),
+        (Some(200), error(-32000, "busy")),
+        (Some(200), json!({ "result": null }).to_string()),
+        (Some(200), json!({ "result": { "instanceId": B256::ZERO } }).to_string()),
+    ] {
+        fork.state().next_probe = Some(probe);
+        server.refuses(SEND, server.payment(json!({})), -32002, "whether it is a fork");
+    }
+    assert_eq!(server.pay(json!({})), fork.hash(0));
+    server.process.kill();
+
+    let real = Chain::start(1);
+    let hash = server.beside(&real.option()).pay(json!({ "value": 1 }));
+    assert_eq!((real.hash(0), real.nonces()), (hash, vec![0]));
+}
+
+#[test]
+fn a_barred_method_means_a_real_chain_until_a_fork_takes_its_place() {
+    let chain = Chain::start(1);
+    let server = Server::start(&chain.option());
+    let count = json!([server.account(), "pending"]);
+    let barred = [
+        (Some(403), "<html>".into()),
+        (Some(200), coded_error(-32001, "rpc method is not whitelisted").unwrap()),
+    ];
+    for probe in barred.clone() {
+        chain.state().next_probe = Some(probe);
+        assert_eq!(server.ok("eth_getTransactionCount", count.clone()), "0x0");
+    }
+    chain.state().instance = Some(B256::repeat_byte(1));
+    server.ok("eth_getTransactionCount", count.clone());
+    for probe in barred {
+        chain.state().next_probe = Some(probe);
+        server.refuses("eth_getTransactionCount", count.clone(), -32002, "whether it is a fork");
+    }
+    server.pay(json!({}));
+    {
+        let mut state = chain.state();
+        state.instance = None;
+        state.pool.clear();
+    }
+    assert_eq!(server.ok("eth_getTransactionCount", count), "0x0");
 }
 
 #[test]
