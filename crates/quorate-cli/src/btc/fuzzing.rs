@@ -28,6 +28,7 @@ pub const READERS: &[Reader] = &[
 static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet {
     xpub: Xpub::from_priv(&Secp256k1::new(), &derive("m/84h")),
     cosigners: Vec::new(),
+    key_order: None,
 });
 
 fn read_psbt(bytes: &[u8]) -> bool {

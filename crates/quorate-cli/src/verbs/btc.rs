@@ -5,7 +5,7 @@ use bitcoin::{Amount, EcdsaSighashType, consensus::encode::serialize_hex};
 use clap::ValueEnum;
 use quorate::KeyInfo;
 use quorate_payloads::bitcoin::{
-    Cosigner, Kind, Origin, Output, Plan, Refusal, Rules, Wallet, descriptor,
+    Cosigner, KeyOrder, Kind, Origin, Output, Plan, Refusal, Rules, Wallet, descriptor,
 };
 use serde_json::{Value, json};
 
@@ -79,11 +79,22 @@ pub struct Sign {
     /// A multisig cosigner's xpub, to recognise change where the PSBT lists none; may be repeated
     #[arg(long = "cosigner", value_name = "XPUB")]
     cosigners: Vec<Cosigner>,
+    /// How a multisig wallet orders its keys, to recognise change where that matters
+    #[arg(long, value_enum, value_name = "ORDER")]
+    key_order: Option<Order>,
     /// Write the result here, in place of standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
     key: OneKey,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Order {
+    /// sortedmulti, or BIP67, as in most wallets
+    Sorted,
+    /// multi
+    Fixed,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -154,7 +165,11 @@ impl Sign {
         let target = target.transpose()?;
         let file = PsbtFile::read(&self.file)?;
         let key = self.key.open()?;
-        let wallet = Wallet { cosigners: self.cosigners.clone(), ..wallet(key.info())? };
+        let key_order = self.key_order.map(|order| match order {
+            Order::Sorted => KeyOrder::Sorted,
+            Order::Fixed => KeyOrder::Fixed,
+        });
+        let wallet = Wallet { cosigners: self.cosigners.clone(), key_order, ..wallet(key.info())? };
         let plan = Plan::new(&file.psbt, &wallet, &self.rules());
         let mut plan = plan.map_err(|cause| Failure::in_file(&self.file, self.explain(cause)))?;
 

@@ -71,6 +71,9 @@ fn electrum_and_a_split_key_share_a_multisig() {
             "x2/": { "type": "bip32", "xpub": ours },
         });
         sandbox.write("wallet", wallet.to_string());
-        assert_eq!(completes(&sandbox, &format!("--cosigner {cosigner}")), "m/1/0");
+        assert_eq!(
+            completes(&sandbox, &format!("--key-order sorted --cosigner {cosigner}")),
+            "m/1/0"
+        );
     }
 }

@@ -12,7 +12,7 @@ use bitcoin::{Psbt, Script, ScriptBuf, psbt};
 use quorate::Path;
 
 use super::{
-    Kind, Wallet,
+    KeyOrder, Kind, Wallet,
     inputs::{Lock, Spend},
     multisig::{Multisig, Policy},
     own_keys::{BRANCHES, Child, LOOKAHEAD, MAX_INDEX, OwnKeys},
@@ -35,6 +35,17 @@ pub fn judge(psbt: &Psbt, wallet: &Wallet, spends: &[&Spend], keys: &mut OwnKeys
     keys.scan(indices.max().map_or(0, |&highest| highest) + LOOKAHEAD);
     let policy = policy(psbt, wallet, spends);
     let unhinted = LazyCell::new(|| policy.as_ref().map(first_scripts).unwrap_or_default());
+    // Sorted keys may be a `multi` wallet's by chance. Inputs in several orders do not rule that out,
+    // since all but one may be dust.
+    let guessed = policy.as_ref().ok().filter(|it| it.is_sorted && wallet.key_order.is_none());
+    let order_at = |path: &Path| guessed.and_then(|policy| policy.sorted_order(path));
+    let orders: Vec<_> = spends.iter().map(|spend| order_at(&spend.own[0].path)).collect();
+    let depends_on_order = |path: &Path| {
+        let order = order_at(path);
+        orders.iter().any(|it| *it != order).then_some(
+            "it is change only if the wallet sorts its keys, as most do (--key-order sorted)",
+        )
+    };
 
     let judge = |script: &Script, map: &psbt::Output| {
         let is_reused = |it: &&Spend| it.coin.is_proven && it.coin.output.script_pubkey == *script;
@@ -51,12 +62,18 @@ pub fn judge(psbt: &Psbt, wallet: &Wallet, spends: &[&Spend], keys: &mut OwnKeys
             _ => unhinted.get(script),
         };
         let (path, reason) = match (path, &named) {
-            (Some(path), _) => match unscanned(path) {
+            (Some(path), _) => match unscanned(path).or_else(|| depends_on_order(path)) {
                 None => return Verdict::Ours(path.clone()),
                 Some(reason) => (path, reason),
             },
             (None, Some(path)) => {
-                let other = "its script is not what the inputs' cosigners have at that path";
+                let other = match guessed {
+                    Some(_) => {
+                        "its script is not what the inputs' cosigners have at that path, if \
+                                the wallet sorts its keys (--key-order)"
+                    }
+                    None => "its script is not what the inputs' cosigners have at that path",
+                };
                 (path, *policy.as_ref().err().unwrap_or(&other))
             }
             (None, None) => return Verdict::Foreign,
@@ -112,11 +129,16 @@ fn policy(psbt: &Psbt, wallet: &Wallet, spends: &[&Spend]) -> Result<Policy, &'s
     let given = wallet.cosigners.iter().map(|cosigner| cosigner.0);
     let listed = psbt.xpub.keys().take(MAX_XPUBS).copied();
     let candidates: Vec<_> = [wallet.xpub].into_iter().chain(given).chain(listed).collect();
-    let is_sorted = multisigs.iter().all(|multisig| multisig.is_sorted());
+    let is_sorted = match wallet.key_order {
+        Some(order) => order == KeyOrder::Sorted,
+        // An unsorted input may be dust.
+        None => multisigs.iter().any(|multisig| multisig.is_sorted()),
+    };
     let policy = Policy::behind(multisigs[0], &spends[0].own[0].path, &candidates, is_sorted);
     let policy = policy.ok_or("the xpubs of the inputs' cosigners are not known (--cosigner)")?;
     let fits = |spend: &&Spend| policy.gives(&spend.coin.output.script_pubkey, &spend.own[0].path);
-    if spends.iter().all(fits) { Ok(policy) } else { Err("the inputs are not of one wallet") }
+    let misfit = "the inputs are not of one wallet, or its keys have another order (--key-order)";
+    if spends.iter().all(fits) { Ok(policy) } else { Err(misfit) }
 }
 
 /// Where our key lies, if an output's origins or witness script have it.

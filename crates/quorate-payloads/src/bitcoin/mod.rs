@@ -17,4 +17,4 @@ pub use descriptor::{Origin, descriptor};
 pub use maps::MAGIC;
 pub use plan::{Output, Plan, Refusal, Rules};
 pub use psbt::Psbt;
-pub use wallet::{Cosigner, Kind, Wallet};
+pub use wallet::{Cosigner, KeyOrder, Kind, Wallet};

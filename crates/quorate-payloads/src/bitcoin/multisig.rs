@@ -25,7 +25,7 @@ pub struct Policy {
     threshold: usize,
     xpubs: Vec<Xpub>,
     is_nested: bool,
-    is_sorted: bool,
+    pub is_sorted: bool,
     context: Secp256k1<VerifyOnly>,
 }
 
@@ -100,8 +100,19 @@ impl Policy {
 
     /// Whether `script` is the one at `path`, which must have two steps.
     pub fn gives(&self, script: &Script, path: &Path) -> bool {
-        let &[branch, index] = path.steps() else { return false };
-        let leaf = self.child(branch).and_then(|branch| branch.child(index));
-        leaf.is_some_and(|leaf| leaf.script_pubkey() == *script)
+        self.at(path).is_some_and(|leaf| leaf.script_pubkey() == *script)
+    }
+
+    /// The order that sorting the keys at `path` gives to the cosigners.
+    pub fn sorted_order(&self, path: &Path) -> Option<Vec<usize>> {
+        let xpubs = self.at(path)?.xpubs;
+        let mut places = Vec::from_iter(0..xpubs.len());
+        places.sort_by_key(|&place| xpubs[place].public_key.serialize());
+        Some(places)
+    }
+
+    fn at(&self, path: &Path) -> Option<Self> {
+        let &[branch, index] = path.steps() else { return None };
+        self.child(branch)?.child(index)
     }
 }

@@ -24,6 +24,17 @@ pub struct Wallet {
     pub xpub: Xpub,
     /// Keys that may share a multisig script with ours, besides those that the PSBT lists.
     pub cosigners: Vec<Cosigner>,
+    /// How its multisig scripts order their keys, if that is known.
+    pub key_order: Option<KeyOrder>,
+}
+
+/// How a multisig wallet orders the keys in a script.
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeyOrder {
+    /// By their bytes, as in `sortedmulti` and BIP67.
+    Sorted,
+    /// Each cosigner has one place, as in `multi`.
+    Fixed,
 }
 
 /// Someone else's extended public key.
@@ -45,7 +56,7 @@ impl Wallet {
     /// Fails unless the key is on secp256k1.
     pub fn new(key: &ExtendedPublicKey) -> Result<Self, Error> {
         let Cosigner(xpub) = key.to_xpub().map_err(Error::new)?.parse()?;
-        Ok(Self { xpub, cosigners: Vec::new() })
+        Ok(Self { xpub, cosigners: Vec::new(), key_order: None })
     }
 }
 

@@ -77,9 +77,10 @@ fn is_not_change(sandbox: &Sandbox, options: &str, psbt: &Psbt, reason: &str) {
 #[test]
 fn we_sign_first_or_last_and_bitcoin_core_accepts_it() {
     let (sandbox, wallet) = with_wallet();
-    for template in [SORTED, NESTED, "wsh(multi(2,@B/#,@A/#,@U/#))"] {
+    let fixed = "wsh(multi(2,@B/#,@A/#,@U/#))";
+    for (template, order) in [(SORTED, "sorted"), (NESTED, "sorted"), (fixed, "fixed")] {
         let mut psbt = psbt(&wallet, &[template; 2], template, "1/4");
-        let first = sign(&sandbox, SIGN, &psbt);
+        let first = sign(&sandbox, &format!("{SIGN} --key-order {order}"), &psbt);
         assert_eq!((&first["signed_inputs"], &first["txid"]), (&json!([0, 1]), &Value::Null));
         assert_eq!(first["remarks"][1], "Input 1 is 2-of-3 multisig: 1 more must sign.");
         assert_eq!(first["outputs"][1]["our_path"], "m/1/4");
@@ -179,6 +180,39 @@ fn change_must_keep_the_order_of_the_keys() {
 }
 
 #[test]
+fn an_order_that_the_inputs_leave_open_must_be_stated() {
+    let (sandbox, wallet) = with_wallet();
+    let sorted = "wsh(sortedmulti(2,@U/#,@A/#))";
+    let script = |template: &str, path: &str| descriptor(&wallet, template, path).script_pubkey();
+    let is_sorted = |template: &str, path: &str| script(template, path) == script(sorted, path);
+    let mut orders = ["wsh(multi(2,@U/#,@A/#))", "wsh(multi(2,@A/#,@U/#))"];
+    orders.sort_by_key(|it| is_sorted(it, "0/0"));
+    let [other, by_chance] = orders;
+    let find = |branch: u32, template: &str| {
+        (1..).map(|index| format!("{branch}/{index}")).find(|it| is_sorted(template, it)).unwrap()
+    };
+    let (same, swapped) = (find(1, by_chance), find(1, other));
+    // Each of these inputs has the other order than the coin at 0/0, or the other sorting.
+    let unsorted_dust = by_chance.replace('#', &find(0, other));
+    let sorted_dust = sorted.replace('#', &find(0, other));
+
+    // Whether it is change with no order, with `sorted`, and with `fixed`.
+    for (inputs, output, path, expected) in [
+        (&[sorted][..], sorted, &same, [true, true, true]),
+        (&[sorted], sorted, &swapped, [false, true, false]),
+        (&[sorted], by_chance, &swapped, [false, false, true]),
+        (&[sorted, &unsorted_dust], by_chance, &swapped, [false, false, true]),
+        (&[by_chance, &sorted_dust], sorted, &swapped, [false, true, false]),
+    ] {
+        let psbt = psbt(&wallet, inputs, output, path);
+        let verdicts =
+            ["", "--key-order sorted", "--key-order fixed"].map(|it| change(&sandbox, it, &psbt));
+        assert_eq!(verdicts.each_ref().map(Result::is_ok), expected, "{inputs:?} {verdicts:?}");
+        assert!(verdicts[0].as_ref().err().is_none_or(|remarks| remarks.contains("--key-order")));
+    }
+}
+
+#[test]
 fn a_thiefs_dust_among_the_inputs_vouches_for_nothing() {
     let (sandbox, wallet) = with_wallet();
     for (inputs, output, path, reason) in [
@@ -233,6 +267,7 @@ fn the_user_can_name_the_cosigners_and_no_origin_is_needed() {
     let zpub =
         base58::encode_check(&[&[0x02, 0xaa, 0x7e, 0xd3], &xpub('A').encode()[4..]].concat());
     let options = format!("--cosigner {zpub} --cosigner [d34db33f/48h/0h]{}/<0;1>/*", xpub('B'));
+    let options = options + " --key-order sorted";
     psbt.inputs[0].bip32_derivation.clear();
     psbt.outputs[1] = Default::default();
     assert_eq!(change(&sandbox, &options, &psbt), Ok("m/1/999".into()));

@@ -109,7 +109,7 @@ fn a_psbt_that_lacks_or_contradicts_something_is_refused() {
 fn a_new_signature_is_checked_before_it_is_added() {
     let (_sandbox, watching) = with_wallet();
     let psbt = payloads::Psbt::from_bytes(&watching.psbt(&["wpkh"]).serialize()).unwrap();
-    let wallet = payloads::Wallet { xpub: watching.xpub, cosigners: Vec::new() };
+    let wallet = payloads::Wallet { xpub: watching.xpub, cosigners: Vec::new(), key_order: None };
     let rules = payloads::Rules {
         sighashes: Vec::new(),
         trusts_amounts: false,
