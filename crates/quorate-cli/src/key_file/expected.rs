@@ -4,7 +4,7 @@
 use std::str::FromStr;
 
 use bitcoin::{Address, CompressedPublicKey, Network, ScriptBuf, address::NetworkUnchecked};
-use quorate::{Path, PublicKey, SecretKey, WalletPath};
+use quorate::{ExtendedPublicKey, Path, PublicKey, SecretKey, WalletPath};
 
 use crate::failure::{Failure, Result};
 
@@ -16,8 +16,11 @@ const CHILDREN: u32 = 200;
 pub enum Expected {
     Ethereum(String),
     Bitcoin(ScriptBuf),
-    /// The compressed point in an `xpub`, or in one of its variants.
-    Extended(Vec<u8>),
+    /// An `xpub`, or one of its variants.
+    Extended {
+        chain_code: Vec<u8>,
+        point: Vec<u8>,
+    },
 }
 
 impl FromStr for Expected {
@@ -36,24 +39,29 @@ impl FromStr for Expected {
             return Ok(Self::Bitcoin(script));
         }
         match bitcoin::base58::decode_check(text) {
-            Ok(payload) if payload.len() == 78 => Ok(Self::Extended(payload[45..].into())),
+            Ok(payload) if payload.len() == 78 => Ok(Self::Extended {
+                chain_code: payload[13..45].into(),
+                point: payload[45..].into(),
+            }),
             _ => Err("this is not an Ethereum address, a Bitcoin address or an xpub"),
         }
     }
 }
 
 impl Expected {
-    /// Whether `key`, or one of its first children, is the one.
+    /// Whether `key`, or one of its first children, is the one. Fails if only half an xpub matches.
     pub fn is_met_by(&self, key: &SecretKey) -> Result<bool> {
-        if self.names(key.public_key())? {
+        let root = key.extended_public_key();
+        if self.names(key.public_key(), root.as_ref().map(ExtendedPublicKey::chain_code))? {
             return Ok(true);
         }
-        let Some(root) = key.extended_public_key() else { return Ok(false) };
+        let Some(root) = root else { return Ok(false) };
         let branch = |step| root.derive(&Path::new(&[step])?);
         let parents = [branch(0)?, branch(1)?, root.clone()];
         for index in 0..CHILDREN {
             for parent in &parents {
-                if self.names(parent.derive(&Path::new(&[index])?)?.public_key())? {
+                let child = parent.derive(&Path::new(&[index])?)?;
+                if self.names(child.public_key(), Some(child.chain_code()))? {
                     return Ok(true);
                 }
             }
@@ -61,14 +69,26 @@ impl Expected {
         Ok(false)
     }
 
-    fn names(&self, key: &PublicKey) -> Result<bool> {
+    fn names(&self, key: &PublicKey, own_chain_code: Option<&[u8; 32]>) -> Result<bool> {
         Ok(match self {
             Self::Ethereum(address) => key.to_ethereum_address()?.eq_ignore_ascii_case(address),
             Self::Bitcoin(script) => [44, 49, 84]
                 .into_iter()
                 .filter_map(|purpose| bitcoin_address(key, purpose, Network::Bitcoin))
                 .any(|address| address.script_pubkey() == *script),
-            Self::Extended(point) => key.as_bytes() == point,
+            Self::Extended { point, .. } if key.as_bytes() != point => false,
+            Self::Extended { chain_code, .. }
+                if own_chain_code.is_some_and(|own| own[..] == chain_code[..]) =>
+            {
+                true
+            }
+            Self::Extended { .. } => {
+                return Err(Failure::new(
+                    "this is the key of the xpub in --expect, but without its chain code, so the \
+                     shares would reach none of the wallet's addresses: import the wallet's xprv \
+                     or phrase, and keep the original until then",
+                ));
+            }
         })
     }
 }

@@ -181,3 +181,19 @@ fn a_bip39_passphrase_is_checked_against_what_the_wallet_shows() {
     assert!(outcome.status == Some(0) && !outcome.stderr.contains("warning"), "{outcome:?}");
     import(&format!("--expect {}", &FIRST[..41])).fails(2, "is not an Ethereum address, a Bitcoin");
 }
+
+#[test]
+fn an_expected_xpub_needs_its_chain_code_too() {
+    let (sandbox, path) = (Sandbox::new(), "m/84h/0h/0h");
+    let expect =
+        |path| format!("--expect {}", theirs(&SEED, path).public_key().to_string(Prefix::XPUB));
+    let (key, _) = SecretKey::parse(xprv(path).as_bytes(), None).unwrap();
+    let mut altered: bitcoin::bip32::Xpriv = xprv(path).parse().unwrap();
+    altered.chain_code = [7; 32].into();
+    for file in [key.to_pem().to_string(), hex::encode(key.as_bytes()), altered.to_string()] {
+        sandbox.import(file, "key", &expect(path)).fails(1, "without its chain code");
+        assert!(!sandbox.path("key").exists());
+    }
+    sandbox.import(xprv(path), "key", &expect(path)).ok();
+    sandbox.import(xprv(path), "parent", &expect("m/84h/0h/0h/0/3")).ok();
+}
