@@ -129,6 +129,11 @@ impl Issuer {
             }
             _ => {}
         }
+        if self.usages().is_some() && draft.usages.is_empty() {
+            let cause = "the issuer's usages are limited, and none can be handed down, so this \
+                         certificate would claim every usage";
+            return refuse(Field::Usages, cause);
+        }
         if let Some(allowed) = self.usages()
             && let Some(usage) = draft.usages.iter().find(|usage| !allowed.contains(usage))
         {

@@ -53,6 +53,19 @@ fn the_limits_of_the_certificates_above_the_issuer_count_too() {
 }
 
 #[test]
+fn an_issuer_with_no_usage_to_hand_down_makes_no_unlimited_authority() {
+    let sandbox = with_authority();
+    request(&sandbox, &format!("{P256} -subj /CN=a"));
+    for (top, own) in [
+        ("", "\nextendedKeyUsage=timeStamping"),
+        ("\nextendedKeyUsage=clientAuth", "\nextendedKeyUsage=serverAuth"),
+    ] {
+        put_below(&sandbox, top, own);
+        sandbox.refuses(&format!("{ISSUE} leaf.csr --intermediate"), 1, "would claim every usage");
+    }
+}
+
+#[test]
 fn name_constraints_are_kept() {
     let sandbox = with_authority();
     let permitted = ["DNS:a.test", "IP:10.0.0.0/255.0.0.0", "email:a.test", "URI:.a.test"];
