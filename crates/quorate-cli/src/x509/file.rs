@@ -42,14 +42,18 @@ pub(super) fn der_in(bytes: &[u8], labels: &[&str]) -> Result<Vec<Vec<u8>>, Stri
     if let [0x30, 0x81..=0x83, ..] | [0x30, _, 0x30, _, 0x02, ..] = bytes {
         return Ok(vec![bytes.to_vec()]);
     }
-    // Pasting adds empty lines, which the parser would take for the end of a block's headers.
-    let words = text::decode(bytes).split_whitespace().collect::<Vec<_>>().join(" ");
-    let blocks = pem::parse_many(words).map_err(|cause| cause.to_string())?;
-    let (wanted, others): (Vec<_>, Vec<_>) =
-        blocks.into_iter().partition(|block| labels.contains(&block.tag()));
+    // The PEM crates refuse files that must be read: ones with a legacy encrypted key beside the
+    // block, without base64's padding, or with the lines indented or joined.
+    let text = text::decode(bytes);
+    let blocks = text.split("-----BEGIN ").skip(1).filter_map(|block| block.split_once("-----"));
+    let (wanted, others): (Vec<_>, Vec<_>) = blocks.partition(|(label, _)| labels.contains(label));
+    let decode = |(_, rest): (&str, &str)| {
+        let (body, _) = rest.split_once("-----END ").ok_or("it lacks an END line")?;
+        text::from_base64(body).ok_or_else(|| String::from("its base64 is damaged"))
+    };
     match (wanted.is_empty(), others.first()) {
-        (false, _) => Ok(wanted.into_iter().map(Pem::into_contents).collect()),
-        (true, Some(other)) => Err(format!("it is labelled {}", other.tag())),
-        (true, None) => Err("it lacks a BEGIN line or an END line".into()),
+        (false, _) => wanted.into_iter().map(decode).collect(),
+        (true, Some((label, _))) => Err(format!("it is labelled {label}")),
+        (true, None) => Err("it lacks a BEGIN line".into()),
     }
 }

@@ -188,3 +188,26 @@ fn a_key_is_certified_in_the_form_that_go_reads() {
     rsa.issue(&sandbox, "");
     same_key();
 }
+
+#[test]
+fn pem_may_lack_its_padding_or_lie_beside_a_legacy_encrypted_key() {
+    let sandbox = with_authority();
+    // The signature is of one length, so one of these lengths needs padding.
+    let padded = ["a", "ab"].into_iter().find_map(|name| {
+        request(&sandbox, &format!("-newkey ed25519 -subj /CN={name}"));
+        Some(sandbox.text("leaf.csr")).filter(|text| text.contains('='))
+    });
+    let padded = padded.unwrap();
+    sandbox.openssl("ecparam -genkey -name prime256v1 -noout -out plain.key");
+    sandbox.openssl("ec -in plain.key -aes128 -passout pass:sesame -out legacy.key");
+    let (key, issuer) = (sandbox.text("legacy.key"), sandbox.text("ca.pem"));
+    assert!(key.contains("Proc-Type"), "{key}");
+    sandbox.write("ca.pem", format!("{key}{issuer}"));
+    for text in [padded.replace('=', ""), format!("{key}{padded}"), format!("{padded}{key}")] {
+        sandbox.write("leaf.csr", text);
+        sandbox.ok(&format!("{ISSUE} leaf.csr --dry-run"));
+    }
+    // To pass over a damaged certificate would drop its limits.
+    sandbox.write("ca.pem", format!("{issuer}{}", issuer.replacen("MII", "M*I", 1)));
+    sandbox.refuses(&format!("{ISSUE} leaf.csr --dry-run"), 1, "base64 is damaged");
+}
