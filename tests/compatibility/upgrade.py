@@ -132,12 +132,12 @@ def work_together(new_node: str, old_node: str, mta: str) -> None:
         run(client, "refresh", *options(key, coordinator))
         sign(client, coordinator, key)
 
+    refusal = "an old node signed by a protocol that it does not have"
     try:
         sign(NEW, new_node, key, "cascade")
-    except RuntimeError as refusal:
-        assert f"{old_node} runs a release without cascade" in str(refusal), refusal
-    else:
-        raise AssertionError("an old node signed by a protocol that it does not have")
+    except RuntimeError as error:
+        refusal = str(error)
+    assert f"{old_node} runs a release without cascade" in refusal, refusal
     sign(NEW, new_node, key)
 
 
