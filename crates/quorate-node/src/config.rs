@@ -9,6 +9,7 @@ use quorate_api::{
 use quorate_policy::{AdminRules, KnownClient, Policy, Rule};
 use quorate_store::SilenceLimit;
 use serde::Deserialize;
+use toml_edit::{DocumentMut, value};
 
 use crate::{Code, Error, Identity, limits};
 
@@ -60,8 +61,13 @@ fn sixteen() -> u32 {
 impl Config {
     /// A commented configuration with no peers, clients or rules.
     pub(crate) fn template(cluster: &str, name: &str, identity: Identity) -> String {
-        let text = TEMPLATE.replace("{cluster}", cluster).replace("{name}", name);
-        text.replace("{identity}", &identity.to_string())
+        let mut settings: DocumentMut = TEMPLATE.parse().expect("the template is TOML");
+        settings["cluster"] = value(cluster);
+        settings["name"] = value(name);
+        format!(
+            "# A Quorate signer node. It reads this file when it starts.\n#\n\
+             # Its identity, for the other nodes' and the clients' files:\n#   {identity}\n\n{settings}"
+        )
     }
 
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
@@ -106,5 +112,25 @@ impl Config {
 
     pub(crate) fn peer(&self, identity: Identity) -> Option<&Peer> {
         self.peers.iter().find(|peer| peer.identity == identity)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_api::Id;
+
+    use super::*;
+
+    #[test]
+    fn the_template_quotes_its_values_and_keeps_its_comments() {
+        let (cluster, identity) = ("a\"{name}", Identity(Id([7; 32])));
+        let text = Config::template(cluster, "n", identity);
+        let settings: DocumentMut = text.parse().unwrap();
+        assert_eq!(
+            [&settings["cluster"], &settings["name"]].map(|it| it.as_str()),
+            [Some(cluster), Some("n")]
+        );
+        assert!(text.contains(&format!("\n#   {identity}\n")));
+        assert!(TEMPLATE.lines().filter(|it| it.starts_with('#')).all(|it| text.contains(it)));
     }
 }

@@ -27,6 +27,8 @@ pub(crate) const RUNS_PER_PEER: usize = 64;
 pub(crate) const RUN_INBOX: usize = 64;
 /// How many of each coordinator's runs are remembered, so that none is opened twice.
 pub(crate) const RECENT_RUNS: usize = 1024;
+/// How many pairing runs one coordinator may have this node answer with one peer of version 1.
+pub(crate) const V1_GREETINGS: usize = 4096;
 /// The signatures that a node coordinates at once. More wait their turn.
 pub(crate) const SIGNING: u32 = 16;
 /// For a live peer's prime search, which at the highest level can take hours.
@@ -41,5 +43,5 @@ pub(crate) const POOL_DEPTH: usize = 64;
 pub(crate) const REFILL_BATCH: usize = 4;
 /// The prepared runs that a node may ask for after each request that a client signed.
 pub(crate) const CREDIT_PER_REQUEST: usize = 8;
-/// How long it takes to forgive one prepared run that was never finished.
-pub(crate) const UNFINISHED_PERIOD: Duration = Duration::from_secs(600);
+/// How long it takes to forgive one prepared run that gave no signature.
+pub(crate) const LOST_RUN_PERIOD: Duration = Duration::from_secs(600);

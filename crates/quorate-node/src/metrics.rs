@@ -21,12 +21,14 @@ pub(crate) struct Metrics {
     requests: Family<Labels<2>, Counter>,
     signatures: Family<Labels<1>, Counter>,
     sign_seconds: Histogram,
+    pool_refusals: Counter,
 }
 
 impl Metrics {
     pub(crate) fn new() -> Self {
         let sign_seconds = Histogram::new(exponential_buckets(0.002, 2.0, 14));
-        Self { requests: Family::default(), signatures: Family::default(), sign_seconds }
+        let (requests, signatures, pool_refusals) = Default::default();
+        Self { requests, signatures, sign_seconds, pool_refusals }
     }
 
     pub(crate) fn count_request(&self, verb: &'static str, status: u16, took: Duration) {
@@ -40,12 +42,18 @@ impl Metrics {
         self.signatures.get_or_create(&[("way", way.into())]).inc_by(count as u64);
     }
 
+    pub(crate) fn count_pool_refusal(&self) {
+        self.pool_refusals.inc();
+    }
+
     pub(crate) fn page(&self, status: &NodeStatus, peers: &Peers) -> String {
         let mut registry = Registry::with_prefix("quorate");
-        let Self { requests, signatures, sign_seconds } = self;
+        let Self { requests, signatures, sign_seconds, pool_refusals } = self;
         registry.register("requests", "Requests from clients", requests.clone());
         registry.register("signatures", "Signatures that it took part in", signatures.clone());
         registry.register("sign_seconds", "Time to answer a signing request", sign_seconds.clone());
+        let help = "Refusals to prepare runs, because too many were lost";
+        registry.register("pool_refusals", help, pool_refusals.clone());
 
         for (name, help, value) in [
             ("keys", "Keys of which it stores a share", status.keys.into()),

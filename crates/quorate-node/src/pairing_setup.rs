@@ -1,6 +1,10 @@
 //! The slow work that pairings need. It happens once, however many runs ask for it.
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Mutex,
+    time::Instant,
+};
 
 use quorate::{Curve, Pairing, PairingKey, Progress, Scheme};
 use quorate_api::{Id, random};
@@ -9,11 +13,11 @@ use rand_core::SeedableRng;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::{
-    Error, Identity,
+    Code, Error, Identity,
     allowance::Allowance,
     blocking::{SharedStore, compute},
     limits,
-    locks::KeyedMutex,
+    locks::{KeyedMutex, lock},
 };
 
 pub(crate) struct PairingSetup {
@@ -21,6 +25,8 @@ pub(crate) struct PairingSetup {
     /// For each suite, the key that will replace the stored one after a refresh, and its request.
     spares: KeyedMutex<Suite, Option<(Id, PairingKey)>>,
     peers: KeyedMutex<Identity, Setups>,
+    /// For each coordinator and peer of version 1, the runs in which this node has greeted that peer.
+    greeted: Mutex<HashMap<(Identity, Identity), HashSet<Id>>>,
 }
 
 /// How many more set-ups one peer may have, for each suite, under the pairing key that it names.
@@ -29,11 +35,29 @@ pub(crate) struct Setups(HashMap<Suite, (Vec<u8>, Allowance)>);
 
 impl PairingSetup {
     pub(crate) fn new(store: SharedStore) -> Self {
-        Self { store, spares: KeyedMutex::default(), peers: KeyedMutex::default() }
+        let (spares, peers, greeted) = Default::default();
+        Self { store, spares, peers, greeted }
     }
 
     pub(crate) fn is_busy(&self) -> bool {
         self.spares.is_any_locked() || self.peers.is_any_locked()
+    }
+
+    /// Lets this node greet a `peer` of version 1 once in `run`. That peer can miss a `Leave`, take a
+    /// second greeting for a later message, and lock this node out. No run is ever forgotten, since a
+    /// coordinator can keep the peer's end waiting for days, behind other runs.
+    pub(crate) fn allow_greeting(
+        &self,
+        coordinator: Identity,
+        peer: Identity,
+        run: Id,
+    ) -> Result<(), Error> {
+        let mut greeted = lock(&self.greeted);
+        let runs = greeted.entry((coordinator, peer)).or_default();
+        let problem =
+            "it has had too many pairing runs with a node of the first release: upgrade that node";
+        Code::Busy.unless(runs.len() < limits::V1_GREETINGS, problem)?;
+        Code::Replayed.unless(runs.insert(run), "it has greeted its peer in that run before")
     }
 
     /// One run at a time compares or replaces the pairings with `peer`.

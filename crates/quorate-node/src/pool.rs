@@ -41,10 +41,11 @@ pub(crate) struct Pool {
     /// How many runs this node keeps in each entry that it owns.
     size: usize,
     entries: Mutex<HashMap<PoolKey, PoolEntry>>,
-    /// For each set of signers, the room for prepared runs that have yet to give a signature. Each has
-    /// our MtA reply in it, so a signer that never finishes them is silent in a way that no run sees.
-    unfinished: Mutex<HashMap<Vec<Identity>, Allowance>>,
-    unfinished_limit: u32,
+    /// For each key's name and set of signers, how many more prepared runs may be lost. Each has our
+    /// MtA reply in it, so a signer that never finishes them is silent in a way that no run sees. Those
+    /// that `entries` holds do not count yet: its own bounds limit them. Lock this one second.
+    losses: Mutex<HashMap<(String, Vec<Identity>), Allowance>>,
+    loss_limit: u32,
 }
 
 /// A prepared run that was promised to a coordinator. Unless it is spent, it goes back.
@@ -78,8 +79,8 @@ impl PoolKey {
 }
 
 impl Pool {
-    pub(crate) fn new(size: usize, unfinished_limit: u32) -> Self {
-        Self { size, entries: Mutex::default(), unfinished: Mutex::default(), unfinished_limit }
+    pub(crate) fn new(size: usize, loss_limit: u32) -> Self {
+        Self { size, entries: Mutex::default(), losses: Mutex::default(), loss_limit }
     }
 
     /// Notes that a client's request is being signed by this quorum.
@@ -88,12 +89,13 @@ impl Pool {
             return;
         }
         let mut entries = lock(&self.entries);
-        let old = entries.remove(&key).filter(|entry| entry.pairings == pairings);
+        self.remove(&mut entries, |other, entry| *other == key && entry.pairings != pairings);
+        let old = entries.remove(&key);
         let owned = || entries.iter().filter(|(other, _)| other.owner == key.owner);
         if owned().count() >= limits::POOL_ENTRIES_PER_NODE
             && let Some(idlest) = owned().min_by_key(|(_, it)| it.used).map(|(it, _)| it.clone())
         {
-            entries.remove(&idlest);
+            self.remove(&mut entries, |other, _| *other == idlest);
         }
         let (runs, tickets, credit) =
             old.map(|entry| (entry.runs, entry.tickets, entry.credit)).unwrap_or_default();
@@ -101,35 +103,42 @@ impl Pool {
         entries.insert(key, PoolEntry { pairings, runs, tickets, credit, used: Instant::now() });
     }
 
-    /// Lets the owner prepare `count` runs, which count as unfinished from now on.
+    /// Lets the owner prepare `count` runs.
     pub(crate) fn allow_preparing(&self, key: &PoolKey, count: usize) -> Result<(), Error> {
         let mut entries = lock(&self.entries);
         let entry = entries.get_mut(key).filter(|entry| entry.credit >= count);
         let problem = "no client's request calls for more prepared runs";
         entry.ok_or(Code::Forbidden.because(problem))?.credit -= count;
 
-        let (mut unfinished, now) = (lock(&self.unfinished), Instant::now());
-        unfinished.retain(|_, room| !room.is_full(now));
-        let fresh = Allowance::new(self.unfinished_limit, limits::UNFINISHED_PERIOD);
-        let room = unfinished.entry(key.signers.clone()).or_insert(fresh);
-        let problem = "these signers have left too many prepared runs unfinished";
-        Code::RateLimited.unless(room.spend(count as u32, Instant::now()), problem)
+        let losses = lock(&self.losses);
+        let allowance = losses.get(&(key.name.clone(), key.signers.clone()));
+        let has_room = allowance.is_none_or(|it| it.has(count as u32, Instant::now()));
+        Code::RateLimited
+            .unless(has_room, "these signers have left too many prepared runs unfinished")
     }
 
-    /// `count` of those runs gave a signature, or were never begun.
-    pub(crate) fn note_finished(&self, key: &PoolKey, count: usize) {
-        if let Some(room) = lock(&self.unfinished).get_mut(&key.signers) {
-            room.refund(count as u32);
+    /// `count` runs that were begun will never give a signature.
+    pub(crate) fn note_lost(&self, key: &PoolKey, count: usize) {
+        if count == 0 {
+            return;
         }
+        let (mut losses, now) = (lock(&self.losses), Instant::now());
+        losses.retain(|_, allowance| !allowance.is_full(now));
+        let fresh = Allowance::new(self.loss_limit, limits::LOST_RUN_PERIOD);
+        let allowance = losses.entry((key.name.clone(), key.signers.clone())).or_insert(fresh);
+        allowance.charge(count as u32, now);
     }
 
     pub(crate) fn deposit(&self, key: &PoolKey, pairings: &PairingIds, runs: Vec<Prepared>) {
-        if let Some(entry) = lock(&self.entries).get_mut(key).filter(|it| it.pairings == *pairings)
-        {
-            entry.runs.extend(runs);
-            // The owner may have forgotten some, such as in a restart.
-            entry.runs.drain(..entry.runs.len().saturating_sub(2 * limits::POOL_DEPTH));
-        }
+        let mut entries = lock(&self.entries);
+        let Some(entry) = entries.get_mut(key).filter(|it| it.pairings == *pairings) else {
+            return self.note_lost(key, runs.len());
+        };
+        entry.runs.extend(runs);
+        // The owner may have forgotten some, such as in a restart.
+        let surplus = entry.runs.len().saturating_sub(2 * limits::POOL_DEPTH);
+        entry.runs.drain(..surplus);
+        self.note_lost(key, surplus);
     }
 
     pub(crate) fn reserve(
@@ -175,17 +184,29 @@ impl Pool {
     }
 
     pub(crate) fn discard(&self, key: &PoolKey) {
-        lock(&self.entries).remove(key);
+        self.remove(&mut lock(&self.entries), |other, _| other == key);
     }
 
     pub(crate) fn discard_with(&self, peer: Identity) {
-        lock(&self.entries).retain(|key, _| !key.signers.contains(&peer));
+        self.remove(&mut lock(&self.entries), |key, _| key.signers.contains(&peer));
     }
 
-    /// Starts over, after an administrator's refresh.
-    pub(crate) fn clear(&self) {
-        lock(&self.entries).clear();
-        lock(&self.unfinished).clear();
+    /// Drops every run after a refresh of the key `name`. Only that key has new shares, so only its
+    /// losses are forgiven.
+    pub(crate) fn note_refresh(&self, name: &str) {
+        self.remove(&mut lock(&self.entries), |_, _| true);
+        lock(&self.losses).retain(|(other, _), _| other != name);
+    }
+
+    /// Drops the entries that `is_unwanted` picks, and counts their runs as lost.
+    fn remove(
+        &self,
+        entries: &mut HashMap<PoolKey, PoolEntry>,
+        is_unwanted: impl Fn(&PoolKey, &PoolEntry) -> bool,
+    ) {
+        for (key, entry) in entries.extract_if(|key, entry| is_unwanted(key, entry)) {
+            self.note_lost(&key, entry.runs.len());
+        }
     }
 }
 

@@ -132,7 +132,7 @@ impl Epochs {
         let epoch = compute(check).await??;
         let checked = epoch.clone();
         if self.store.call(move |store| store.certify(&checked, me)).await? {
-            self.pool.clear();
+            self.pool.note_refresh(epoch.name());
         }
         tracing::info!(key = epoch.name(), epoch = epoch.info.epoch(), "epoch certified");
         Ok(())

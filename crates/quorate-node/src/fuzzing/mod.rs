@@ -52,10 +52,10 @@ impl Samples {
     pub fn read_request(&self, bytes: &[u8]) -> bool {
         let Ok(body) = String::from_utf8(bytes.into()) else { return false };
         let signed = Signed { body, signer: self.client.identity(), signature: Hex(Vec::new()) };
-        let Ok(order) = ParsedRequest::parse(signed) else { return false };
-        check_round_trip(&order.content);
-        _ = order.content.check_time(now_ms());
-        self.is_allowed(&self.config, order.content.action)
+        let Ok(request) = ParsedRequest::parse(signed) else { return false };
+        check_round_trip(&request.content);
+        _ = request.content.check_time(now_ms());
+        self.is_allowed(&self.config, request.content.action)
     }
 
     /// What a node signs in reply.

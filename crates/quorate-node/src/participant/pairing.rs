@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Code, Error, Identity,
     limits::SETUP_TIME,
-    pairing_setup::id_of,
+    pairing_setup::{PairingSetup, id_of},
     peers::{Frame, PairingMessage, Reply, Version},
 };
 
@@ -51,7 +51,7 @@ impl Participant {
         let (me, them, peer) =
             if is_first { (first, second, higher) } else { (second, first, lower) };
         let mut handshake = Handshake { peer, parties: [me, them], binding: None };
-        handshake.greet(run).await?;
+        handshake.greet(run, &self.setup).await?;
         let (suite, curve) = (Suite::of(&epoch), epoch.info.curve());
         let key = self.setup.key(epoch.mta, curve).await?;
 
@@ -88,12 +88,13 @@ impl Participant {
 
 impl Handshake {
     /// Returns once the peer has shown that it is in this attempt, and hears this node.
-    async fn greet(&mut self, run: &mut ParticipantRun) -> Result<(), Error> {
+    async fn greet(&mut self, run: &mut ParticipantRun, setup: &PairingSetup) -> Result<(), Error> {
         let timeout = run.peers.round_timeout(1);
         if run.channel.version(self.peer) == Some(Version::V1) {
             // Such a peer tells its first frames apart by their order alone, and greets at once. Once
             // it has, its end of the run is open, so the answer is not lost.
             self.hear_untagged(run, timeout).await?;
+            setup.allow_greeting(run.coordinator, self.peer, run.id())?;
             self.say_untagged(run, &[]);
             return Ok(());
         }

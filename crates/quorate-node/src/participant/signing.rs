@@ -72,10 +72,9 @@ impl Participant {
                 // to the run that prepared it.
                 let prepared = reserved.spend();
                 let start = move || prepared.sign(&signer, &requests[0]);
-                let signature =
-                    run.drive_one(parties, timeout, Exposed::AfterPreparedReply, start).await?;
-                self.pool.note_finished(&key, 1);
-                ("prepared", vec![signature])
+                let signed =
+                    run.drive_one(parties, timeout, Exposed::AfterPreparedReply, start).await;
+                ("prepared", vec![signed.inspect_err(|_| self.pool.note_lost(&key, 1))?])
             }
             None => {
                 let (signer, protocol) = (signer.with_context(&run.id().0), sign.protocol);
@@ -103,18 +102,22 @@ impl Participant {
         let is_small = (1..=limits::REFILL_BATCH).contains(&count);
         Code::Invalid.unless(is_small, "that is too many runs to prepare at once")?;
         let key = PoolKey::new(run.coordinator, name, epoch, run.nodes.clone(), protocol);
-        self.pool.allow_preparing(&key, count)?;
-        let readied = async {
-            let inputs = self.load_inputs(&key).await?;
-            let ready = Reply::Ready { pairings: inputs.pairing_ids(), prepared: false };
-            run.ready(ready, self.peers.round_timeout(1)).await.map(|_| inputs)
-        };
-        let inputs = readied.await.inspect_err(|_| self.pool.note_finished(&key, count))?;
+        self.pool.allow_preparing(&key, count).inspect_err(|error| {
+            if error.code() == Code::RateLimited {
+                let peers: Vec<_> = run.others().map(|peer| self.peers.name(peer)).collect();
+                tracing::warn!(key = name, peers = peers.join(", "), %error, "refused to prepare runs");
+                self.metrics.count_pool_refusal();
+            }
+        })?;
+        let inputs = self.load_inputs(&key).await?;
+        let ready = Reply::Ready { pairings: inputs.pairing_ids(), prepared: false };
+        run.ready(ready, self.peers.round_timeout(1)).await?;
 
         let (signer, protocol) = (inputs.signer()?.with_context(&run.id().0), key.protocol);
         let (start, timeout) =
             (move || signer.prepare(protocol, count), self.peers.round_timeout(count));
-        let runs = run.drive_one(&inputs.parties, timeout, Exposed::AfterReply, start).await?;
+        let runs = run.drive_one(&inputs.parties, timeout, Exposed::AfterReply, start).await;
+        let runs = runs.inspect_err(|_| self.pool.note_lost(&key, count))?;
         let ids = runs.iter().filter_map(|run| run.id().try_into().ok().map(Id)).collect();
         self.pool.deposit(&key, &inputs.pairing_ids(), runs);
         Ok(Reply::Prepared(ids))

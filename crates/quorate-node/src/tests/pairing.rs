@@ -1,7 +1,7 @@
 //! A corrupt coordinator of two honest nodes' pairing, and a peer that keeps asking for a new one.
 
 use quorate::{PartyId, Progress};
-use quorate_api::Id;
+use quorate_api::{Id, random};
 use quorate_store::Suite;
 
 use super::{
@@ -228,4 +228,42 @@ fn a_peer_of_version_1_pairs_by_untagged_frames_and_signs() {
 
     let signing = mock.begin(honest, &key, &cluster.issue_sign(&key, message("a"))).unwrap();
     mock.finish(signing);
+}
+
+#[test]
+fn a_peer_of_version_1_is_greeted_once_in_a_run_however_many_come_between() {
+    let (cluster, key, mut mock) = with_peer(Version::V1);
+    let (honest, pair) = (cluster.id(1), [cluster.id(1), mock.me]);
+    // Returns the honest node's error, and whether it spoke.
+    let greet_and_leave = |mock: &mut Mock| {
+        let run = mock.invite_with(NONCE, &pair, &pair, job(&key));
+        mock.report(honest, run).unwrap();
+        mock.mesh.send(honest, data(run, &[]));
+        mock.mesh.send(honest, Frame::Leave { run });
+        let outcome = mock.round(run, &[honest], Some(GO));
+        (outcome, mock.unread.drain(..).any(|it| matches!(it.frame, Frame::Data { .. })))
+    };
+    let (outcome, has_spoken) = greet_and_leave(&mut mock);
+    refused(outcome, Code::Unavailable, "left the run");
+    assert!(has_spoken);
+
+    for _ in 0..limits::RECENT_RUNS {
+        let junk = mock.invite(&pair, Job::Pair { name: String::new(), epoch: NONCE });
+        mock.report(honest, junk).unwrap_err();
+        mock.unread.clear();
+    }
+    let (outcome, has_spoken) = greet_and_leave(&mut mock);
+    assert!(!has_spoken);
+    refused(outcome, Code::Replayed, "greeted its peer in that run before");
+}
+
+#[test]
+fn a_coordinator_that_uses_up_its_greetings_uses_up_nobody_elses() {
+    let cluster = Cluster::new(2);
+    let setup = &cluster.node(1).api.status.setup;
+    let [corrupt, honest, old, other_old] = [1, 2, 3, 4].map(|byte| Identity(Id([byte; 32])));
+    let greet = |coordinator, peer| setup.allow_greeting(coordinator, peer, Id(random()));
+    (0..limits::V1_GREETINGS).for_each(|_| greet(corrupt, old).unwrap());
+    refused(greet(corrupt, old), Code::Busy, "upgrade that node");
+    greet(honest, old).and(greet(corrupt, other_old)).unwrap();
 }
