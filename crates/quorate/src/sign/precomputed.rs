@@ -23,8 +23,10 @@ use crate::{
 pub(super) trait Rest<C: Ec>: Send + Sync + 'static {
     type Output;
 
-    /// Whether the rest has rounds in which one signer speaks alone.
-    const HAS_LONE_SPEAKERS: bool = false;
+    /// Adds what the rest's rounds need to `terms`.
+    fn fit(terms: Terms) -> Terms {
+        terms
+    }
 
     fn finish<M: Link>(
         self,
@@ -67,10 +69,8 @@ impl<Input, Output> Held<Input, Output> {
                 }
                 let terms =
                     Terms::resumed(&purpose, C::CURVE, signer.share.party(), &signer.signers);
-                let terms =
-                    if State::HAS_LONE_SPEAKERS { terms.with_lone_speakers() } else { terms };
                 signer.links.check_standing()?;
-                Session::start(terms, rng, |mut mb, mut rng| async move {
+                Session::start(State::fit(terms), rng, |mut mb, mut rng| async move {
                     state.finish(&signer.links, &mut mb, job, &mut rng).await
                 })
             };

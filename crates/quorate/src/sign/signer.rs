@@ -39,7 +39,7 @@ impl Signer {
     /// Binds the runs that this starts to a `context`, as [`keygen`](crate::keygen) describes.
     ///
     /// A [`Prepared`] run or [`Presignature`] stays bound to the context that it was made in. If the
-    /// signer that uses it has another, every signer must have that one too.
+    /// signer that uses it has another that is not empty, every signer must have that one too.
     pub fn with_context(self, context: &[u8]) -> Self {
         Self { context: context.to_vec(), ..self }
     }

@@ -19,11 +19,11 @@ thread_local! {
     static BAD_PROOF: Cell<Option<(PartyId, usize)>> = const { Cell::new(None) };
     /// A check that is taken out for everyone.
     static WAIVED: Cell<Option<Check>> = const { Cell::new(None) };
-    /// Parties who make no checks at all.
+    /// Parties who check nothing but lengths.
     static CHEATS: RefCell<Vec<PartyId>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Runs `work` with `check` taken out, and with `cheats` ignoring every check that names someone.
+/// Runs `work` with `check` taken out, and with `cheats` ignoring every check on a value.
 pub(crate) fn without<R>(check: Option<Check>, cheats: &[PartyId], work: impl FnOnce() -> R) -> R {
     WAIVED.set(check);
     CHEATS.set(cheats.to_vec());
@@ -35,7 +35,7 @@ pub(crate) fn without<R>(check: Option<Check>, cheats: &[PartyId], work: impl Fn
 
 pub(crate) fn is_waived(check: Check) -> bool {
     let is_cheat = |actor| CHEATS.with_borrow(|cheats| cheats.contains(&actor));
-    WAIVED.get() == Some(check) || ACTOR.get().is_some_and(is_cheat)
+    WAIVED.get() == Some(check) || check != Check::Length && ACTOR.get().is_some_and(is_cheat)
 }
 
 pub(super) fn set_actor(party: PartyId) {

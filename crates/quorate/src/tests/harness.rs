@@ -14,9 +14,6 @@ use super::{
 };
 use crate::{Check, Error, PartyId, Session};
 
-/// After its version and round, a header has a nonce and a seal, each after a one-byte length.
-const HEADER_STRINGS: usize = 2;
-
 /// The fields tampered with in one message, unless it has fewer. Real MtAs have hundreds.
 const MOST_FIELDS: usize = 64;
 
@@ -69,7 +66,7 @@ impl<T> Harness<'_, T> {
                     let outcome = self.edit(message, index, edit, false);
                     if edit == Edit::FlipFirst
                         && field.len() >= 16
-                        && field.start >= body_start(message)
+                        && field.start >= message.body_start()
                     {
                         verdicts.push(self.verdict(&outcome, round));
                     }
@@ -179,7 +176,7 @@ impl<T> Harness<'_, T> {
         for old in same_place.chain(nearby) {
             let renumbered = [&message.bytes[..2], &old.bytes[2..]].concat();
             let resealed =
-                [&message.bytes[..body_start(message)], &old.bytes[body_start(old)..]].concat();
+                [&message.bytes[..message.body_start()], &old.bytes[old.body_start()..]].concat();
             for bytes in [renumbered, resealed].into_iter().filter(|bytes| *bytes != message.bytes)
             {
                 let what = format!("{:?} replayed as {:?}", old.route(), message.route());
@@ -215,10 +212,6 @@ impl<T> Harness<'_, T> {
         }
         assert!((self.right)(&outputs), "a wrong result after {what}");
     }
-}
-
-fn body_start(message: &Envelope) -> usize {
-    (0..HEADER_STRINGS).fold(2, |at, _| at + 1 + usize::from(message.bytes[at]))
 }
 
 /// Compares what the harness saw with `expected`, whose lines may be indented.

@@ -82,7 +82,7 @@ fn judge(
 #[test]
 fn a_wrong_mta_input_with_a_valid_proof() {
     assert_eq!(lie_in_mta(Xax21, 1, Lie::SenderInput(0)), Retires(Check::Consistency));
-    assert_eq!(lie_in_mta(Cascade, 2, Lie::SenderInput(0)), Retires(Check::Consistency));
+    assert_eq!(lie_in_mta(Cascade, 3, Lie::SenderInput(0)), Retires(Check::Consistency));
     assert_eq!(lie_in_mta(Gg18, 2, Lie::SenderInput(0)), Nobody(Check::Product));
     assert_eq!(lie_in_mta(Gg18, 2, Lie::SenderInput(1)), RetiresInMta);
     for column in [0, 1] {
@@ -176,6 +176,7 @@ fn a_retirement_stops_runs_in_flight() {
         (Gg18, 1, 8),
         (Ln18, 1, 7),
         (Cascade, 1, 2),
+        (Cascade, 2, 2),
         (Cascade, 2, 3),
         (Cascade, 1, 4),
     ] {

@@ -20,6 +20,11 @@ impl Envelope {
     pub(crate) fn route(&self) -> (PartyId, PartyId, usize) {
         (self.from, self.to, self.round)
     }
+
+    /// After its version and round, a header has a nonce and a seal, each after a one-byte length.
+    pub(crate) fn body_start(&self) -> usize {
+        (0..2).fold(2, |at, _| at + 1 + usize::from(self.bytes[at]))
+    }
 }
 
 pub(crate) struct Outcome<T> {

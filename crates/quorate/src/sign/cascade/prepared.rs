@@ -6,9 +6,12 @@ use super::{mtas, secrets::Products, steps_3_to_6};
 use crate::{
     Error, Signature,
     math::{Ec, Scalar},
-    session::Mailbox,
+    session::{Mailbox, Terms},
     sign::{links::Links, multiply::Link, nonce::Job, precomputed::Rest, state::SignerState},
 };
+
+/// Room for step 3 of the lowest of 255 signers on P-521, which is longer than a light message.
+pub(super) const MAX_RESHARING_LEN: usize = 255 * 300;
 
 pub(in crate::sign) async fn prepare<C: Ec, M: Link>(
     signer: &SignerState<C, M>,
@@ -26,7 +29,9 @@ pub(in crate::sign) async fn prepare<C: Ec, M: Link>(
 impl<C: Ec> Rest<C> for Products<C> {
     type Output = Signature;
 
-    const HAS_LONE_SPEAKERS: bool = true;
+    fn fit(terms: Terms) -> Terms {
+        terms.with_lone_speakers().allowing(MAX_RESHARING_LEN)
+    }
 
     async fn finish<M: Link>(
         self,

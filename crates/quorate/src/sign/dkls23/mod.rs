@@ -90,11 +90,12 @@ async fn round_3<C: Ec, M: Link>(
     items: Vec<Revealed<C>>,
     jobs: &[Job<C>],
 ) -> Result<Vec<Signature>, Error> {
-    let shares = items.iter().zip(jobs).map(|(item, job)| item.share(job)).collect();
+    let (shares, nonces): (_, Vec<_>) =
+        items.into_iter().zip(jobs).map(|(item, job)| item.into_share(job)).unzip();
     links.check_standing()?;
     let shares = mb.broadcast_items(shares).await?;
-    let items = items.iter().zip(jobs).zip(&shares);
-    items.map(|((item, job), shares)| item.assemble(job, shares)).collect()
+    let items = nonces.iter().zip(jobs).zip(&shares);
+    items.map(|((nonce, job), shares)| steps::assemble(nonce, job, shares)).collect()
 }
 
 /// The part of round 2 for all signers.

@@ -235,21 +235,21 @@ pub(in crate::sign) struct Revealed<C: Ec> {
 }
 
 impl<C: Ec> Revealed<C> {
-    /// `w_i = m·φ_i + r·v_i`. `v_i` is never sent.
-    pub(super) fn share(&self, job: &Job<C>) -> Share<C> {
-        let w = &job.m * &self.phi + &self.nonce.r * &self.v;
-        Share { nonce: self.nonce.point, u: self.u.clone(), w }
+    /// `w_i = m·φ_i + r·v_i`. `φ_i` and `v_i` are wiped, and never sent.
+    pub(super) fn into_share(self, job: &Job<C>) -> (Share<C>, Nonce<C>) {
+        let Self { nonce, phi, u, v } = self;
+        (Share { nonce: nonce.point, u, w: &job.m * phi + &nonce.r * v }, nonce)
     }
+}
 
-    /// The output: `s = Σ w_i / Σ u_i`.
-    pub(super) fn assemble(
-        &self,
-        job: &Job<C>,
-        shares: &ByParty<Share<C>>,
-    ) -> Result<Signature, Error> {
-        Check::Nonce.require(shares.values().all(|share| share.nonce == self.nonce.point))?;
-        let u: Scalar<C> = shares.values().map(|share| &share.u).sum();
-        let w: Scalar<C> = shares.values().map(|share| &share.w).sum();
-        self.nonce.signature_vartime(&job.m, &(w * u.invert()?)).ok_or(Check::Signature.abort())
-    }
+/// The output: `s = Σ w_i / Σ u_i`.
+pub(super) fn assemble<C: Ec>(
+    nonce: &Nonce<C>,
+    job: &Job<C>,
+    shares: &ByParty<Share<C>>,
+) -> Result<Signature, Error> {
+    Check::Nonce.require(shares.values().all(|share| share.nonce == nonce.point))?;
+    let u: Scalar<C> = shares.values().map(|share| &share.u).sum();
+    let w: Scalar<C> = shares.values().map(|share| &share.w).sum();
+    nonce.signature_vartime(&job.m, &(w * u.invert()?)).ok_or(Check::Signature.abort())
 }

@@ -9,16 +9,20 @@ use std::{collections::HashSet, sync::Arc};
 
 use cheat::{Cheat, Seen};
 use k256::ecdsa::{self, VerifyingKey, signature::hazmat::PrehashVerifier};
-use quorate_common::testing::seeded;
+use quorate_common::{Transcript, codec, testing::seeded};
 
-use super::messages::{Down, Resharing};
+use super::{
+    messages::{Down, NewShare, Resharing},
+    prepared::MAX_RESHARING_LEN,
+    public::Statement,
+};
 use crate::{
     Check, Error, PartyId, Protocol, Scheme, Signature,
     math::{Point, Scalar, lagrange},
     sign::nonce::Job,
     tests::{
         cheats::{Lie, without},
-        network::{Outcome, party, untouched},
+        network::{Outcome, party, run, untouched},
         runs::*,
     },
 };
@@ -289,4 +293,42 @@ fn identity_points_that_colluders_make_are_accepted() {
     assert!(has_identity(&[(1, 3, 4), (2, 3, -4)]));
     // Z_2 = (χ_23 + χ_13 − χ_12·k_2)·G = O, which is never sent.
     assert!(!has_identity(&[(1, 2, 3), (1, 3, 1), (2, 3, 2)]));
+}
+
+#[test]
+fn a_proof_or_a_share_cannot_be_left_out() {
+    let no_key_proof = |down: &mut Down<C>, _: &Seen| down.key_proof = None;
+    let cheat = Cheat { down: Some(Arc::new(no_key_proof)), ..Cheat::default() };
+    Scene::new(3, &[(3, &cheat)]).assert_names(1, Check::Length, 3, 4);
+
+    let edits: [fn(&mut Resharing<C>, &Seen); 2] =
+        [|it, _| it.up = None, |it, _| it.shares.clear()];
+    for edit in edits {
+        let cheat = Cheat { resharing: Some(Arc::new(edit)), ..Cheat::default() };
+        Scene::new(3, &[(2, &cheat)]).assert_names(3, Check::Length, 2, 3);
+    }
+}
+
+/// Each body is replaced by its `kept` first bytes and a zero, which is `None` or an empty list.
+#[test]
+fn a_request_or_a_turn_cannot_be_left_out() {
+    // The commitments are a count, a length and 32 bytes.
+    for (from, round, kept) in [(1, 1, 34), (3, 4, 0)] {
+        let sessions = sign(1, Protocol::Cascade, signer_states(&SHARES, links(3, None)));
+        let outcome = run(sessions, |sent| {
+            if sent.route() == (party(from), party(2), round) {
+                sent.bytes.truncate(sent.body_start() + kept);
+                sent.bytes.push(0);
+            }
+        });
+        assert_eq!(verdict(&outcome, 2), Some((Check::Length, vec![party(from)], round)));
+    }
+}
+
+#[test]
+fn the_longest_step_fits_a_prepared_runs_messages() {
+    let (chi, rng) = (Scalar::<p521::NistP521>::small(2), &mut seeded(1));
+    let y = Point::base(&chi);
+    let proof = Statement::logarithm(Transcript::new("test"), y).prove(&chi, rng);
+    assert!(254 * codec::encode(&NewShare { y, proof, e: chi }).len() < MAX_RESHARING_LEN);
 }
