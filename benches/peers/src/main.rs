@@ -1,6 +1,7 @@
 //! Measures each of Quorate's figures beside E, the CPU time of one GMP exponentiation at 4608 bits.
 //! Whatever is timed in this process runs on one thread.
 
+mod cascade;
 mod command;
 mod machine;
 mod measure;
@@ -9,9 +10,12 @@ mod openssl;
 mod pages;
 mod process;
 mod products;
+mod relay;
 mod rivals;
+mod scale;
 mod sharing;
 mod signing;
+mod wall_time;
 
 use std::{io, process::ExitCode, time::Instant};
 
@@ -25,22 +29,24 @@ enum Section {
     Several(fn(&Pages) -> Result, &'static [&'static str]),
 }
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 13] = [
     ("process", Section::Table(process::sign)),
     ("products", Section::Table(products::against_openssl)),
     ("rivals", Section::Several(rivals::compare, rivals::BLOCKS)),
+    ("cascade", Section::Table(cascade::costs)),
     ("mta", Section::Table(mta::single_and_batch)),
     ("sign", Section::Table(signing::fresh)),
     ("online", Section::Table(signing::online)),
-    ("scale", Section::Table(signing::scale)),
+    ("scale", Section::Table(scale::first_signature)),
     ("keys", Section::Table(mta::keys)),
     ("sharing", Section::Table(sharing::ten_of_twenty)),
     ("cluster", Section::Table(command::cluster)),
+    ("relay", Section::Table(wall_time::through_relays)),
     ("papers", Section::Several(command::papers, command::PAPER_BLOCKS)),
 ];
 
 /// These run the `quorate` executable.
-const COMMANDS: [&str; 3] = ["process", "cluster", "papers"];
+const COMMANDS: [&str; 4] = ["process", "cluster", "relay", "papers"];
 
 fn main() -> ExitCode {
     let words: Vec<_> =
@@ -74,7 +80,8 @@ fn main() -> ExitCode {
         false => asked.contains(&name) || asked.contains(&"all"),
     };
     let sections: Vec<_> = SECTIONS.into_iter().filter(|(name, _)| is_asked(name)).collect();
-    if let Err(error) = run(&sections, &Pages::new(!write.is_empty())) {
+    let pages = Pages { write: !write.is_empty(), is_partial: sections.len() < SECTIONS.len() };
+    if let Err(error) = run(&sections, &pages) {
         eprintln!("error: {error}");
         return ExitCode::FAILURE;
     }
@@ -98,13 +105,13 @@ fn run(sections: &[(&str, Section)], pages: &Pages) -> Result {
         eprintln!("Measuring {name}...");
         let started = Instant::now();
         match section {
-            Section::Table(measure) => pages.block(name, &measure()?)?,
+            Section::Table(measure) => pages.figures(name, &measure()?)?,
             Section::Several(measure, _) => measure(pages)?,
         }
         durations.push(format!("`{name}` {:.0}", started.elapsed().as_secs_f64()));
     }
+    // After a part of the sections, the page keeps the machine and the times of the whole run.
+    let pages = Pages { write: pages.write && !pages.is_partial, ..*pages };
     pages.block("machine", &machine::describe()?)?;
-    // After a part of the sections, the page keeps the times of a whole run.
-    let pages = if sections.len() < SECTIONS.len() { &Pages::new(false) } else { pages };
     pages.block("durations", &format!("Seconds for each section: {}.", durations.join(", ")))
 }

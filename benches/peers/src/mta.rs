@@ -31,9 +31,9 @@ pub fn single_and_batch() -> Result<String> {
         let turn = |turn| {
             let warm_up = if turn == 0 { WARM_UP } else { 0 };
             Ok([
-                in_e(warm_up, 3, || multiply(&pair, 1))?,
-                without_ifma(|| in_e(warm_up, 3, || multiply(&plain, 1)))?,
-                in_e(0, 1, || multiply(&pair, 10))?,
+                in_e(warm_up, 3, || multiply(&pair, 1, Inputs::Chosen))?,
+                without_ifma(|| in_e(warm_up, 3, || multiply(&plain, 1, Inputs::Chosen)))?,
+                in_e(0, 1, || multiply(&pair, 10, Inputs::Chosen))?,
             ])
         };
         let turns = (0..7).map(turn).collect::<Result<Vec<_>>>()?;
@@ -55,13 +55,30 @@ fn reloaded(pairing: &Pairing) -> Result<Pairing> {
     Ok(Pairing::from_bytes(&key, &pairing.to_bytes())?)
 }
 
+/// The receiver's inputs.
+#[derive(Clone, Copy)]
+pub enum Inputs {
+    Chosen,
+    Random,
+}
+
 /// Runs a batch, and gives its bytes.
-fn multiply((receiver, sender): &(Pairing, Pairing), count: usize) -> Result<usize> {
+pub fn multiply(
+    (receiver, sender): &(Pairing, Pairing),
+    count: usize,
+    inputs: Inputs,
+) -> Result<usize> {
     let (q, rng) = (Curve::Secp256k1.order(), &mut UnwrapErr(getrandom::SysRng));
     let cx = Context::new(b"benchmark", b"1", b"2", q);
     let all_b: Vec<_> = (0..count).map(|_| q.random(rng)).collect();
     let all_a: Vec<_> = (0..count).map(|_| vec![Input::new(q.random(rng), None)]).collect();
-    let (request, pending) = receiver.request_batch(&cx, &all_b, rng)?;
+    let (request, pending) = match inputs {
+        Inputs::Chosen => receiver.request_batch(&cx, &all_b, rng)?,
+        Inputs::Random => {
+            let (request, pending, _) = receiver.request_random(&cx, count, rng)?;
+            (request, pending)
+        }
+    };
     let request = request.to_bytes();
     let heard = quorate_mta::Request::from_bytes(&request)?;
     let reply = sender.respond_batch(&cx, &heard, &all_a, rng)?.0.to_bytes();

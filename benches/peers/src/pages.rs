@@ -7,13 +7,15 @@ use std::{
 
 use quorate_peers_report::blocks;
 
-use crate::Result;
+use crate::{Result, machine, measure::e_in_ms};
 
 const PAGES: [&str; 3] =
     ["README.md", "docs/benchmarks/performance.md", "docs/benchmarks/papers.md"];
 
 pub struct Pages {
-    write: bool,
+    pub write: bool,
+    /// Only some sections are measured, so the page's machine may not be this one.
+    pub is_partial: bool,
 }
 
 /// A path from the top of the checkout.
@@ -28,13 +30,18 @@ pub fn scratch() -> Result<PathBuf> {
 }
 
 impl Pages {
-    pub fn new(write: bool) -> Self {
-        Self { write }
-    }
-
     /// Fails, before any slow work, if a block that is to be written has no place.
     pub fn check(&self, names: &[&str]) -> Result {
         names.iter().filter(|_| self.write).try_for_each(|name| rewritten(name, "").map(drop))
+    }
+
+    /// A block of measurements. It names its machine, unless the top of the page will.
+    pub fn figures(&self, name: &str, text: &str) -> Result {
+        if !self.is_partial {
+            return self.block(name, text);
+        }
+        let (cpu, [_, e, _]) = (machine::cpu(), e_in_ms());
+        self.block(name, &format!("{}\n\nMeasured on {cpu}, where E = {e:.1} ms.", text.trim()))
     }
 
     pub fn block(&self, name: &str, text: &str) -> Result {

@@ -6,7 +6,6 @@ use k256::ecdsa::{
     Signature, SigningKey,
     signature::{Signer as _, Verifier},
 };
-use peak_alloc::PeakAlloc;
 use quorate::{
     Committee, Curve, Error, Hash, Local, Message, Pairings, Path, Protocol, Request, Scheme,
     SecretKey, Session, ShareFile, Signer,
@@ -17,9 +16,6 @@ use crate::{
     measure::{in_e, median, timed},
     mta::WARM_UP,
 };
-
-#[global_allocator]
-static HEAP: PeakAlloc = PeakAlloc;
 
 pub const TEXT: &[u8] = b"pay Bob 5";
 
@@ -64,7 +60,7 @@ pub fn fresh() -> Result<String> {
 
 pub fn online() -> Result<String> {
     let mut table = String::from("| online part | plain verifications | bytes |\n|---|---|---|\n");
-    for (count, protocol) in [(2, Protocol::Xax21), (3, Protocol::Dkls23)] {
+    for (count, protocol) in [(2, Protocol::Xax21), (3, Protocol::Dkls23), (3, Protocol::Cascade)] {
         let files = files(count, Scheme::Ot)?;
         let parties: Vec<_> = files.iter().map(|file| file.share().party()).collect();
         let signer = |file: &ShareFile| Signer::new(file.share(), file.pairings(), &parties);
@@ -76,6 +72,9 @@ pub fn online() -> Result<String> {
             |part, signer| part.sign(signer, &Request::new(&message())),
         )?;
         writeln!(table, "| `{protocol}`, {count} signers, prepared | {cost:.2} | {bytes} |")?;
+        if protocol == Protocol::Cascade {
+            continue;
+        }
         let (cost, bytes) = in_verifications(
             &signers,
             |signer| signer.presign(protocol, &Path::default(), 101),
@@ -112,23 +111,7 @@ fn in_verifications<Part: Send, Output: Send>(
     Ok((median(ratios), bytes))
 }
 
-pub fn scale() -> Result<String> {
-    let mut table = String::from(
-        "| MtA | signers | each signer, E | bytes sent | peak heap, kB |\n|---|---|---|---|---|\n",
-    );
-    for scheme in [Scheme::Ot, Scheme::JlCompact] {
-        for signers in [2, 5, 10, 20] {
-            let shared = files(signers, scheme)?;
-            let before = HEAP.current_usage();
-            HEAP.reset_peak_usage();
-            // Loaded one by one, the signers share no tables. They build them in the first signature.
-            let files = shared.iter().map(|file| ShareFile::from_bytes(&file.to_bytes()));
-            let files: Vec<_> = files.collect::<std::result::Result<_, _>>()?;
-            let (bytes, cost) = in_e(0, 1, || sign(&files, Protocol::Dkls23))?;
-            let (cost, bytes) = (cost / signers as f64, bytes / signers);
-            let heap = (HEAP.peak_usage() - before) / signers / 1000;
-            writeln!(table, "| `{scheme}` | {signers} | {cost:.2} | {bytes} | {heap} |")?;
-        }
-    }
-    Ok(table)
+/// Copies that share no ring and no table.
+pub fn reloaded(files: &[ShareFile]) -> Result<Vec<ShareFile>> {
+    files.iter().map(|file| Ok(ShareFile::from_bytes(&file.to_bytes())?)).collect()
 }

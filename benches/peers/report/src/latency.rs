@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Column, Entry, Field, Trace, ranking, table};
+use crate::{Column, Entry, Field, Kind, Trace, milliseconds, ranking, table};
 
 pub struct Link {
     pub name: &'static str,
@@ -10,15 +10,18 @@ pub struct Link {
     pub megabits_per_second: f64,
 }
 
-const LINKS: [Link; 3] = [
+static LINKS: [Link; 3] = [
     Link { name: "LAN", round_trip_ms: 0.5, megabits_per_second: 1000.0 },
     Link { name: "WAN", round_trip_ms: 50.0, megabits_per_second: 10.0 },
     Link { name: "slow", round_trip_ms: 150.0, megabits_per_second: 1.0 },
 ];
 
-/// Each pick is our fastest MtA but for those named. `cl` is not constant-time.
-const PICKS: [(&str, &[&str]); 2] =
-    [("**pick**", &["cl"]), ("without `jl-compact`'s assumption", &["cl", "jl-compact"])];
+/// Each pick is the fastest of these kinds, but for the MtAs named. `cl` is not constant-time.
+const PICKS: [(&str, &[Kind], &[&str]); 3] = [
+    ("**pick**", &[Kind::Auto], &["cl"]),
+    ("without `jl-compact`'s assumption", &[Kind::Auto], &["cl", "jl-compact"]),
+    ("with `cascade` allowed", &[Kind::Auto, Kind::Cascade], &["cl"]),
+];
 
 #[derive(Clone, Copy, Default)]
 struct Clocks {
@@ -57,24 +60,23 @@ pub fn markdown(field: &Field) -> String {
     let describe = |link: &Link| {
         format!("{} is {} ms at {} Mbit/s", link.name, link.round_trip_ms, link.megabits_per_second)
     };
-    let heats = field.heats();
     let mut columns = Vec::new();
-    for heat in &heats {
+    for heat in field.heats() {
         for link in &LINKS {
             let head = format!("{} signers, {}", heat[0].signers, link.name);
-            let show = |ms: f64| format!("{ms:.*}", usize::from(ms < 9.95));
-            columns.push(Column::new(head, heat, |trace| modelled(trace, field.e_ms, link), show));
+            let latency = move |trace: &Trace| modelled(trace, field.e_ms, link);
+            columns.push(Column::new(head, heat, latency, milliseconds));
         }
     }
-    let mut lines = ranking(heats[0], &columns);
+    let mut lines = ranking(&field.contenders(), &columns);
     lines[0][0] = "modelled, ms".into();
-    for (name, barred) in PICKS {
+    for (name, kinds, barred) in PICKS {
         let pick = |column: &Column| {
             let allowed =
-                |(entry, _): &(&Entry, _)| entry.is_ours && !barred.contains(&entry.name.as_str());
-            let candidates = heats[0].iter().zip(&column.values).filter(allowed);
-            let fastest = candidates.min_by(|a, b| a.1.total_cmp(b.1));
-            fastest.map_or(String::new(), |(entry, _)| format!("`{}`", entry.name))
+                |entry: &&Entry| kinds.contains(&entry.kind) && !barred.contains(&&*entry.name);
+            let candidates = column.heat.iter().filter(allowed);
+            let fastest = candidates.min_by(|a, b| column.value(a).total_cmp(&column.value(b)));
+            fastest.map_or(String::new(), |entry| entry.label().replace("Quorate, ", ""))
         };
         lines.push([name.into()].into_iter().chain(columns.iter().map(pick)).collect());
     }

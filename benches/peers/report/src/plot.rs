@@ -10,7 +10,7 @@ use plotters::{
 };
 
 use crate::{
-    Entry, Field, Result, Trace,
+    Entry, Field, Kind, Result, Trace,
     labels::{self, Area, GAPS, MARKER, Place},
 };
 
@@ -20,6 +20,7 @@ const SIZE: (u32, u32) = (900, 540);
 const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 const GRID: RGBColor = RGBColor(0xe4, 0xe4, 0xe4);
 const OURS: RGBColor = RGBColor(0x00, 0x62, 0xa3);
+const CASCADE: RGBColor = RGBColor(0x00, 0x7a, 0x4d);
 const RIVAL: RGBColor = RGBColor(0xc4, 0x4e, 0x00);
 const Y_AXIS: u32 = 56;
 
@@ -34,11 +35,13 @@ fn draw(page: &Page, field: &Field) -> Result {
     let title =
         "One secp256k1 signature, summed over all signers. Lower and further left is better.";
     page.draw_text(title, &font(20, &INK, HPos::Left), (64, 20))?;
-    for (x, is_ours, name) in
-        [(69, true, "Quorate, by MtA (cl is not constant-time)"), (380, false, "other libraries")]
-    {
-        mark(page, (x, 46), is_ours)?;
-        page.draw_text(name, &font(16, colour(is_ours), HPos::Left), (x + 10, 46))?;
+    for (x, kind, name) in [
+        (69, Kind::Auto, "Quorate, by MtA (cl is not constant-time)"),
+        (380, Kind::Cascade, "Quorate's cascade (no outside review)"),
+        (680, Kind::Rival, "other libraries"),
+    ] {
+        mark(page, (x, 46), kind)?;
+        page.draw_text(name, &font(16, colour(kind), HPos::Left), (x + 10, 46))?;
     }
 
     let heats = field.heats();
@@ -94,7 +97,7 @@ fn panel(page: &Page, area: &Page, field: &Field, heat: &[Entry], y_axis: u32) -
     let points: Vec<_> = heat.iter().map(|entry| (pixel(entry), entry.name.len())).collect();
     let places = labels::place(&points, frame).ok_or("the plot has no room for its labels")?;
     for ((entry, (point, _)), place) in heat.iter().zip(points).zip(places) {
-        mark(page, point, entry.is_ours)?;
+        mark(page, point, entry.kind)?;
         label(page, entry, point, place)?;
     }
     Ok(())
@@ -106,11 +109,12 @@ fn span(field: &Field, figure: fn(&Trace) -> f64) -> Range<f64> {
     values().fold(f64::MAX, f64::min) / 2.5..values().fold(0.0, f64::max) * 1.8
 }
 
-fn mark(page: &Page, (x, y): (i32, i32), is_ours: bool) -> Result {
-    let (style, square) = (colour(is_ours).filled(), Area::around((x, y)));
-    Ok(match is_ours {
-        true => page.draw(&Circle::new((x, y), MARKER, style)),
-        false => page.draw(&Rectangle::new(
+fn mark(page: &Page, (x, y): (i32, i32), kind: Kind) -> Result {
+    let (style, square) = (colour(kind).filled(), Area::around((x, y)));
+    Ok(match kind {
+        Kind::Auto => page.draw(&Circle::new((x, y), MARKER, style)),
+        Kind::Cascade => page.draw(&TriangleMarker::new((x, y), MARKER + 1, style)),
+        Kind::Rival => page.draw(&Rectangle::new(
             [(square.left, square.top), (square.right, square.bottom)],
             style,
         )),
@@ -118,7 +122,7 @@ fn mark(page: &Page, (x, y): (i32, i32), is_ours: bool) -> Result {
 }
 
 fn label(page: &Page, entry: &Entry, (x, y): (i32, i32), place: Place) -> Result {
-    let (Area { left, top, right, bottom }, colour) = (place.area, colour(entry.is_ours));
+    let (Area { left, top, right, bottom }, colour) = (place.area, colour(entry.kind));
     if place.gap > GAPS[0] {
         let end = (x.clamp(left - 1, right + 1), y.clamp(top, bottom));
         page.draw(&PathElement::new([(x, y), end], colour.mix(0.6)))?;
@@ -132,8 +136,12 @@ fn label(page: &Page, entry: &Entry, (x, y): (i32, i32), place: Place) -> Result
     Ok(page.draw_text(&entry.name, &font(15, colour, side), (anchor, (top + bottom) / 2))?)
 }
 
-fn colour(is_ours: bool) -> &'static RGBColor {
-    if is_ours { &OURS } else { &RIVAL }
+fn colour(kind: Kind) -> &'static RGBColor {
+    match kind {
+        Kind::Auto => &OURS,
+        Kind::Cascade => &CASCADE,
+        Kind::Rival => &RIVAL,
+    }
 }
 
 fn font(size: u32, colour: &RGBColor, side: HPos) -> TextStyle<'static> {

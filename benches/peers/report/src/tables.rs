@@ -1,37 +1,41 @@
 //! The measured cost of a signature, for every contender.
 
-use crate::{Column, Entry, Field, Trace, ranking, table, whole};
+use crate::{ABSENT, Column, Entry, Field, Trace, milliseconds, ranking, table, whole};
 
-/// CPU, bytes and rounds for each number of signers.
+/// CPU in E, bytes and rounds for each number of signers.
 pub fn costs(field: &Field) -> String {
-    let heats = field.heats();
-    let columns =
-        heats.iter().flat_map(|heat| columns(heat, &format!("{} signers, E", heat[0].signers)));
-    let mut lines = ranking(heats[0], &columns.collect::<Vec<_>>());
+    let show = |e: f64| format!("{e:.*}", if e < 9.995 { 2 } else { usize::from(e < 99.95) });
+    let (heats, contenders) = (field.heats(), field.contenders());
+    let mut lines = ranking(&contenders, &columns(field, "E", 1.0, show));
     lines[0].push("rounds".into());
-    for (index, line) in lines[1..].iter_mut().enumerate() {
-        let rounds = heats.iter().map(|heat| heat[index].trace.rounds().to_string());
-        line.push(rounds.collect::<Vec<_>>().join(", "));
+    for (line, contender) in lines[1..].iter_mut().zip(contenders) {
+        let rounds = |heat: &&[Entry]| {
+            contender.among(heat).map_or(ABSENT.into(), |entry| entry.trace.rounds().to_string())
+        };
+        line.push(heats.iter().map(rounds).collect::<Vec<_>>().join(", "));
     }
     table(&lines)
 }
 
-/// The same for the fewest signers alone.
+/// CPU in milliseconds, and bytes.
 pub fn headline(field: &Field) -> String {
-    let heat = field.heats()[0];
-    let mut lines = ranking(heat, &columns(heat, "CPU, E"));
-    lines[0][0] = format!("{} signers", heat[0].signers);
-    format!(
-        "{}\nE is one GMP exponentiation at 4608 bits: {:.0} ms here.\n",
-        table(&lines),
-        field.e_ms
-    )
+    let lines = ranking(&field.contenders(), &columns(field, "ms", field.e_ms, milliseconds));
+    format!("{}\nCPU time on {}.\n", table(&lines), field.cpu)
 }
 
-fn columns(heat: &[Entry], cpu: &str) -> [Column; 2] {
-    let show = |e: f64| format!("{e:.*}", if e < 9.995 { 2 } else { usize::from(e < 99.95) });
-    [
-        Column::new(cpu.into(), heat, Trace::cpu, show),
-        Column::new("bytes".into(), heat, Trace::bytes, whole),
-    ]
+/// `per_e` is how many of `unit` make one E.
+fn columns<'a>(
+    field: &'a Field,
+    unit: &str,
+    per_e: f64,
+    show: fn(f64) -> String,
+) -> Vec<Column<'a>> {
+    let of_heat = |heat: &'a [Entry]| {
+        let head = format!("{} signers, {unit}", heat[0].signers);
+        [
+            Column::new(head, heat, move |trace| trace.cpu() * per_e, show),
+            Column::new("bytes".into(), heat, Trace::bytes, whole),
+        ]
+    };
+    field.heats().into_iter().flat_map(of_heat).collect()
 }

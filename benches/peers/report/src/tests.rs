@@ -12,18 +12,18 @@ fn step(party: usize, cpu: f64, sent: &[(usize, usize)]) -> Step {
 }
 
 fn field() -> Field {
-    let entry = |(name, is_ours, cpu, bytes): (&str, bool, f64, usize)| {
+    let entry = |(name, kind, cpu, bytes): (&str, Kind, f64, usize)| {
         let trace = Trace(vec![vec![step(0, cpu, &[(1, bytes)])], vec![step(1, 0.0, &[])]]);
-        Entry { name: name.into(), is_ours, signers: 2, trace }
+        Entry { name: name.into(), kind, signers: 2, trace }
     };
     let entries = [
-        ("jl", true, 1.0, 3000),
-        ("jl-compact", true, 0.6, 2000),
-        ("ot", true, 0.1, 50_000),
-        ("cl", true, 0.5, 1000),
-        ("rival", false, 0.01, 60_000),
+        ("jl", Kind::Auto, 1.0, 3000),
+        ("jl-compact", Kind::Auto, 0.6, 2000),
+        ("ot", Kind::Auto, 0.1, 50_000),
+        ("cl", Kind::Auto, 0.5, 1000),
+        ("rival", Kind::Rival, 0.01, 60_000),
     ];
-    Field { e_ms: 30.0, entries: entries.map(entry).into() }
+    Field { cpu: "a CPU".into(), e_ms: 30.0, entries: entries.map(entry).into() }
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn one_partys_messages_share_its_uplink() {
 }
 
 #[test]
-fn a_rivals_win_is_bold_and_the_pick_is_ours_and_constant_time() {
+fn a_rivals_win_is_bold_and_the_pick_kind_and_constant_time() {
     let costs = tables::costs(&field());
     assert!(costs.contains("| `rival` | **0.01** | 60000 | 1 |"), "{costs}");
     assert!(costs.contains("| Quorate, `cl` | 0.50 | **1000** | 1 |"), "{costs}");
@@ -60,6 +60,20 @@ fn a_rivals_win_is_bold_and_the_pick_is_ours_and_constant_time() {
     assert!(latency.contains("| `rival` | **1.0** | 73 | 555 |"), "{latency}");
     assert!(latency.contains("| **pick** | `ot` | `jl-compact` | `jl-compact` |"), "{latency}");
     assert!(latency.contains("assumption | `ot` | `jl` | `jl` |"), "{latency}");
+}
+
+#[test]
+fn a_contender_may_miss_a_heat_and_cascade_is_picked_only_where_allowed() {
+    let mut field = field();
+    for (kind, cpu) in [(Kind::Auto, 4.0), (Kind::Cascade, 1.0)] {
+        let trace = Trace(vec![vec![step(0, cpu, &[(1, 9)])]]);
+        field.entries.push(Entry { name: "jl".into(), kind, signers: 3, trace });
+    }
+    let headline = tables::headline(&field);
+    assert!(headline.contains("| Quorate, `cascade`, `jl` | – | – | **30** | **9** |\n| `rival` | **0.3** | 60000 | – | – |"), "{headline}");
+    let latency = latency::markdown(&field);
+    assert!(latency.contains("`jl-compact` | `jl` | `jl` | `jl` |\n| without"), "{latency}");
+    assert!(latency.ends_with("| `cascade`, `jl` |\n"), "{latency}");
 }
 
 #[test]

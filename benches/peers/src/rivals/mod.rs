@@ -5,25 +5,26 @@ mod dkls23;
 mod network;
 mod ours;
 mod primes;
+mod tecdsa;
 
 use std::fs;
 
 use k256::ecdsa::{Signature, VerifyingKey, signature::Verifier};
-use quorate::Scheme;
-use quorate_peers_report::{Entry, Field, Trace, latency, plot, tables};
+use quorate::{Protocol, Scheme};
+use quorate_peers_report::{Entry, Field, Kind, Trace, latency, plot, tables};
 
 use crate::{
-    Result,
+    Result, cascade, machine,
     measure::{e, median},
     mta::WARM_UP,
     pages::{Pages, scratch},
     signing::TEXT,
 };
 
-pub const BLOCKS: &[&str] = &["rivals", "latency", "headline"];
+pub const BLOCKS: &[&str] = &["rivals", "rivals-ifma", "latency", "headline"];
 
 /// The numbers of signers, each with the number of runs that its median is taken over.
-const HEATS: [(usize, usize); 3] = [(2, 11), (3, 3), (5, 3)];
+const HEATS: [(usize, usize); 3] = [(2, 11), (3, 5), (5, 5)];
 
 /// A key that is shared among its signers.
 trait Contender {
@@ -56,29 +57,37 @@ pub fn compare(pages: &Pages) -> Result {
                 before = after;
             }
         }
-        for ((name, is_ours, _), mut traces) in contenders.into_iter().zip(traces) {
+        for ((name, kind, _), mut traces) in contenders.into_iter().zip(traces) {
             traces.sort_by(|a, b| a.cpu().total_cmp(&b.cpu()));
             entries.push(Entry {
                 name: name.into(),
-                is_ours,
+                kind,
                 signers,
                 trace: traces.swap_remove(runs / 2),
             });
         }
     }
-    report(&Field { e_ms: median(units) * 1e3, entries }, pages)
+    report(&Field { cpu: machine::cpu(), e_ms: median(units) * 1e3, entries }, pages)
 }
 
-/// A name, whether it is ours, and its key.
-type Named = (&'static str, bool, Box<dyn Contender>);
+/// A name, what it names, and its key.
+type Named = (&'static str, Kind, Box<dyn Contender>);
 
 fn contenders(signers: usize) -> Result<Vec<Named>> {
     let mut all = Vec::<Named>::new();
     for &scheme in Scheme::ALL {
-        all.push((scheme.name(), true, Box::new(ours::Key::deal(signers, scheme)?)));
+        let key = ours::Key::deal(signers, Protocol::Auto, scheme)?;
+        all.push((scheme.name(), Kind::Auto, Box::new(key)));
     }
-    all.push(("dkls23-secp256k1", false, Box::new(dkls23::Key::deal(signers)?)));
-    all.push(("cggmp24", false, Box::new(cggmp24::Key::deal(signers)?)));
+    for scheme in cascade::SCHEMES.into_iter().filter(|_| signers > 2) {
+        let key = ours::Key::deal(signers, Protocol::Cascade, scheme)?;
+        all.push((scheme.name(), Kind::Cascade, Box::new(key)));
+    }
+    if signers == 2 {
+        all.push(("tecdsa-core", Kind::Rival, Box::new(tecdsa::Key::generate()?)));
+    }
+    all.push(("dkls23-secp256k1", Kind::Rival, Box::new(dkls23::Key::deal(signers)?)));
+    all.push(("cggmp24", Kind::Rival, Box::new(cggmp24::Key::deal(signers)?)));
     Ok(all)
 }
 
@@ -94,12 +103,15 @@ fn verified(contender: &dyn Contender) -> Result<Trace> {
 
 fn report(field: &Field, pages: &Pages) -> Result {
     fs::write(scratch()?.join("rivals.json"), serde_json::to_vec(field)?)?;
-    pages.block("rivals", &tables::costs(field))?;
-    pages.block("latency", &latency::markdown(field))?;
+    pages.figures(
+        if machine::has_ifma() { "rivals-ifma" } else { "rivals" },
+        &tables::costs(field),
+    )?;
+    pages.figures("latency", &latency::markdown(field))?;
 
     let path = pages.plots()?.join("rivals.svg");
     fs::write(&path, plot::svg(field)?)?;
     eprintln!("Drew {}", path.display());
-    let image = "![CPU time against bytes for one signature, by Quorate and two rivals](docs/benchmarks/plots/rivals.svg)";
+    let image = "![CPU time against bytes for one signature, by Quorate and three rivals](docs/benchmarks/plots/rivals.svg)";
     pages.block("headline", &format!("{image}\n\n{}", tables::headline(field)))
 }

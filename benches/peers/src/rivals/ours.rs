@@ -1,4 +1,4 @@
-//! Quorate, by its default protocol. Encoding and decoding are timed with the rest.
+//! Quorate, by a protocol and an MtA. Encoding and decoding are timed with the rest.
 
 use quorate::{Outgoing, Protocol, Request, Scheme, ShareFile, Signer};
 use quorate_peers_report::Trace;
@@ -9,11 +9,11 @@ use crate::{
     signing::{files, message, sign},
 };
 
-pub struct Key(Vec<ShareFile>);
+pub struct Key(Vec<ShareFile>, Protocol);
 
 impl Key {
-    pub fn deal(signers: usize, scheme: Scheme) -> Result<Self> {
-        Ok(Self(files(signers, scheme)?))
+    pub fn deal(signers: usize, protocol: Protocol, scheme: Scheme) -> Result<Self> {
+        Ok(Self(files(signers, scheme)?, protocol))
     }
 }
 
@@ -35,7 +35,7 @@ impl Contender for Key {
         let trace = network::run(ids.len(), len, |me, inbox| {
             if inbox.is_empty() {
                 let signer = Signer::new(self.0[me].share(), self.0[me].pairings(), &ids)?;
-                sessions.push(signer.sign(Protocol::Auto, &[Request::new(&message())])?);
+                sessions.push(signer.sign(self.1, &[Request::new(&message())])?);
             }
             for (from, message) in inbox {
                 sessions[me].receive(ids[from], message.bytes())?;

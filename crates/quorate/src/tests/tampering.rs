@@ -65,7 +65,7 @@ fn cascade() {
         &fresh(Protocol::Cascade, 3, None, 2),
         "1: Echo@2
          2: Opening×4 Consistency Mta
-         3: Proof×3 Echo@4 Proof×4
+         3: Proof×3 Echo@4 Proof×3
          5: Step Proof×3",
     );
     assert_caught(
@@ -73,7 +73,7 @@ fn cascade() {
         "1: Echo@2
          2: Opening×4 Consistency Echo@3 Mta
          3:
-         4: Proof×4 Step Proof×3",
+         4: Proof×3 Step Proof×3",
     );
 }
 
@@ -90,7 +90,7 @@ fn cascade_with_two_signers() {
         &fresh(Protocol::Cascade, 2, None, 2),
         "1: Echo@2
          2: Opening×4 Consistency Mta
-         3: Proof×4
+         3: Proof×3
          4: Step Proof×3",
     );
 }
@@ -191,7 +191,7 @@ fn cascade_prepared() {
         &prepared_online(Protocol::Cascade, 3, 2),
         "1:
          2: Opening×4 Consistency
-         3: Proof×3 Echo@4 Proof×4
+         3: Proof×3 Echo@4 Proof×3
          5: Step Proof×3",
     );
 }

@@ -52,9 +52,9 @@ fn preparing_sends_none_of_the_points_that_reveal_the_nonce() {
         fields.filter(|field| field.len() == 33).collect()
     };
     // XAX+21 sends Q1' ahead, then R1 and R2. Each DKLs23 signer holds back R_i, X_i and two Γ,
-    // and all then send R. In a cascade, both K_j, Γ, Y and R come late, with seven for proofs.
+    // and all then send R. In a cascade, both K_j, Γ, Y and R come late, with five for proofs.
     for (protocol, expected) in
-        [(Protocol::Xax21, [1, 2]), (Protocol::Dkls23, [0, 9]), (Protocol::Cascade, [0, 12])]
+        [(Protocol::Xax21, [1, 2]), (Protocol::Dkls23, [0, 9]), (Protocol::Cascade, [0, 10])]
     {
         let signers = numbered(signer_states(&SHARES, links(2, Some(Scheme::Ot))));
         let ahead = untouched(start(1, signers, |_, signer, rng| signer.prepare(protocol, 1, rng)));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::math::{Ec, FullProof, Opening, Point, PointOrIdentity, Scalar};
+use crate::math::{Ec, FullProof, Opening, Point, PointOrIdentity, Proof, Scalar};
 
 /// `K_j`, with a proof of its logarithm. Step 1 commits to it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,7 +48,8 @@ pub(super) struct NewShare<C: Ec> {
 #[serde(bound = "")]
 pub(super) struct Up<C: Ec> {
     pub(super) point: Point<C>,
-    pub(super) proof: FullProof<C>,
+    /// In the short form, since its round has no other equation to be checked with.
+    pub(super) proof: Proof<C>,
 }
 
 /// Step 6: `s_j`, with a proof that `k_j` gives `B_j − Z_j` from `B_(j−1)`. P_1 has no such proof.

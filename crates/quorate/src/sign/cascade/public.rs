@@ -45,11 +45,6 @@ impl<C: Ec> Statement<C> {
         Self { site, relation: Relation::logarithm(image) }
     }
 
-    /// One `k_j` gives `K_j` from `G`, and `image` from `base`.
-    fn same_factor(site: Transcript, k: Point<C>, base: Point<C>, image: Point<C>) -> Self {
-        Self { site, relation: Relation::logarithm(k).and(image, [Some(base)]) }
-    }
-
     pub(super) fn prove(&self, witness: &Scalar<C>, rng: &mut Generator) -> FullProof<C> {
         self.relation.prove_in_full(&self.site, witness, rng)
     }
@@ -92,8 +87,17 @@ pub(super) struct Ascent<C: Ec> {
 }
 
 impl<C: Ec> Ascent<C> {
-    pub(super) fn statement(self, point: Point<C>) -> Statement<C> {
-        Statement::same_factor(self.site, self.k, self.below, point)
+    /// `point` is `R_j`, and `k` is `k_j`.
+    pub(super) fn prove(&self, point: Point<C>, k: &Scalar<C>, rng: &mut Generator) -> Up<C> {
+        Up { point, proof: same_factor(self.k, self.below, point).prove(&self.site, [k], rng) }
+    }
+
+    /// `R_j`, if its proof holds or is this signer's own.
+    fn check(&self, me: PartyId, Up { point, proof }: Up<C>) -> Result<Point<C>, Error> {
+        if self.j != me {
+            same_factor(self.k, self.below, point).verify(&self.site, &proof, self.j)?;
+        }
+        Ok(point)
     }
 }
 
@@ -167,11 +171,8 @@ impl<C: Ec> Opened<C> {
             shares.insert(i, own);
 
             Check::Length.require_of(i, resharing.up.is_some() == (i == ranks[1]))?;
-            if let Some(Up { point, proof }) = resharing.up {
-                if i != me {
-                    self.first_ascent().statement(point).add_to(&mut equations, &proof, i)?;
-                }
-                nonce_point = point;
+            if let Some(up) = resharing.up {
+                nonce_point = self.first_ascent().check(me, up)?;
             }
         }
         equations.check_vartime(rng)?;
@@ -251,7 +252,8 @@ impl<C: Ec> Chain<C> {
     pub(super) fn key_statement(&self, j: PartyId) -> Option<Statement<C>> {
         let LevelPoints { z, b, b_below } = self.levels[&j];
         let (site, k) = (self.nonces.site(j, "key"), self.nonces.k[&j]);
-        (j != self.levels.parties()[0]).then(|| Statement::same_factor(site, k, b_below, b - z))
+        (j != self.levels.parties()[0])
+            .then(|| Statement { site, relation: same_factor(k, b_below, b - z) })
     }
 
     pub(super) fn nonce(&self, point: Point<C>) -> Result<Nonce<C>, Error> {
@@ -263,14 +265,9 @@ impl<C: Ec> Chain<C> {
         &mut self,
         j: PartyId,
         up: Up<C>,
-        rng: &mut Generator,
+        _: &mut Generator,
     ) -> Result<(), Error> {
-        if j != self.nonces.me {
-            let mut equations = Equations::default();
-            self.ascent(j).statement(up.point).add_to(&mut equations, &up.proof, j)?;
-            equations.check_vartime(rng)?;
-        }
-        self.nonce_point = up.point;
+        self.nonce_point = self.ascent(j).check(self.nonces.me, up)?;
         Ok(())
     }
 
@@ -313,6 +310,11 @@ impl<C: Ec> Chain<C> {
         let signature = self.nonce(self.nonce_point)?.signature_vartime(&self.m, &self.s);
         signature.ok_or(Check::Signature.abort())
     }
+}
+
+/// One `k_j` gives `K_j` from `G`, and `image` from `base`.
+fn same_factor<C: Ec>(k: Point<C>, base: Point<C>, image: Point<C>) -> Relation<C, 1> {
+    Relation::logarithm(k).and(image, [Some(base)])
 }
 
 /// `values` by party, if `sender` sent one for each of `parties`.

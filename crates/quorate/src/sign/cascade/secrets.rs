@@ -155,5 +155,5 @@ impl<C: Ec> Level<C> {
 /// `R_j = k_j·R_(j−1)`.
 fn step_up<C: Ec>(ascent: Ascent<C>, k: &Scalar<C>, rng: &mut Generator) -> Up<C> {
     let point = declassify((ascent.below * k).normalized(), "a broadcast");
-    Up { point, proof: ascent.statement(point).prove(k, rng) }
+    ascent.prove(point, k, rng)
 }

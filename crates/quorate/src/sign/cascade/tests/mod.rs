@@ -274,8 +274,8 @@ fn chi_is_fresh_for_each_pair_item_and_run() {
             points.extend(fields.filter(|field| field.len() == 33));
         }
     }
-    // In each run and item: three Y_ij and R_2, and five points in their proofs.
-    assert_eq!(points.len(), 2 * 2 * 9);
+    // In each run and item: three Y_ij and R_2, and three points in their proofs.
+    assert_eq!(points.len(), 2 * 2 * 7);
     assert_eq!(points.iter().collect::<HashSet<_>>().len(), points.len());
 }
 
