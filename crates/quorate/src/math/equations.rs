@@ -8,6 +8,9 @@ use crate::{Check, Error, PartyId};
 /// Each term of a combination takes a table, so a long one is summed in parts.
 const TERMS_AT_ONCE: usize = 64;
 
+/// How far back a point is looked for. Searching all terms would take quadratic time.
+const NEIGHBOURING_TERMS: usize = 6;
+
 /// Equations that nothing may rely on until [`check_vartime`](Self::check_vartime) has passed.
 #[derive(Default)]
 #[must_use]
@@ -37,26 +40,42 @@ impl<C: Ec> Equations<C> {
     /// The weights are drawn after the equations are fixed, so a false one passes with probability
     /// 2^−λ. If the combination fails, the first false equation names its sender.
     pub(crate) fn check_vartime(self, rng: &mut dyn CryptoRng) -> Result<(), Error> {
-        let generator = Point::generator();
-        let (mut terms, mut times_generator) = (Vec::new(), Scalar::small(0));
-        for equation in &self.0 {
-            let weight = Scalar::random_weight(rng);
+        let (mut combination, mut unweighted) = (Combination::new(), Point::identity());
+        for (index, equation) in self.0.iter().enumerate() {
+            // One weight may be 1, which saves a product.
+            let weight = if index == 0 { Scalar::small(1) } else { Scalar::random_weight(rng) };
             for (point, scalar) in &equation.terms {
-                if *point == generator {
-                    times_generator += &weight * scalar;
-                } else {
-                    terms.push((*point, &weight * scalar));
-                }
+                combination.add(*point, &weight * scalar);
             }
-            terms.push((equation.first, weight));
+            match index {
+                0 => unweighted = equation.first,
+                _ => combination.add(equation.first, weight),
+            }
         }
-        terms.push((generator, times_generator));
-        if self.0.is_empty() || sum_vartime(&terms).is_identity() {
+        if self.0.is_empty() || (unweighted + sum_vartime(&combination.0)).is_identity() {
             return Ok(());
         }
         self.0.iter().try_for_each(|Equation { check, sender, first, terms }| {
             check.require_of(*sender, (*first + sum_vartime(terms)).is_identity())
         })
+    }
+}
+
+/// Terms, of which the first is the generator's.
+struct Combination<C: Ec>(Vec<(Point<C>, Scalar<C>)>);
+
+impl<C: Ec> Combination<C> {
+    fn new() -> Self {
+        Self(vec![(Point::generator(), Scalar::small(0))])
+    }
+
+    /// Equations share the generator, and neighbouring ones other points. Each needs one product.
+    fn add(&mut self, point: Point<C>, scalar: Scalar<C>) {
+        let recent = self.0.len().saturating_sub(NEIGHBOURING_TERMS)..self.0.len();
+        match [0].into_iter().chain(recent).find(|&index| self.0[index].0 == point) {
+            Some(index) => self.0[index].1 += scalar,
+            None => self.0.push((point, scalar)),
+        }
     }
 }
 

@@ -135,7 +135,8 @@ impl Mailbox {
 
         let (mut broadcasts, mut directs) =
             (ByParty::from([(self.me(), broadcast)]), ByParty::new());
-        for (peer, (broadcast, direct)) in self.collect(&self.peers().to_vec()).await? {
+        let speakers = self.peers().to_vec();
+        for (peer, (broadcast, direct)) in self.collect(&speakers).await? {
             broadcasts.insert(peer, broadcast);
             directs.insert(peer, direct);
         }

@@ -24,7 +24,7 @@ use quorate_common::{Generator, parallel};
 
 pub(super) use self::prepared::prepare;
 use self::{
-    messages::{Reveal, Top},
+    messages::Reveal,
     public::{Chain, Opened},
     secrets::{Level, Products},
 };
@@ -90,7 +90,7 @@ async fn steps_3_to_6<C: Ec, M: Link>(
         for &j in middle {
             turn(links, mb, j, &mut items, Level::step_up, Chain::take_up, rng).await?;
         }
-        turn::<_, Top<C>>(links, mb, *top, &mut items, Level::top, Chain::take_top, rng).await?;
+        turn(links, mb, *top, &mut items, Level::top, Chain::take_top, rng).await?;
         to_step_down = &ranks[..ranks.len() - 1];
     }
 
@@ -113,8 +113,8 @@ async fn turn<C: Ec, Step: Body + Send>(
     mb: &mut Mailbox,
     j: PartyId,
     items: &mut [Item<C>],
-    speak: fn(&Level<C>, &Chain<C>, &mut Generator) -> Result<Step, Error>,
-    take: fn(&mut Chain<C>, PartyId, Step, &mut Generator) -> Result<(), Error>,
+    speak: impl Fn(&Level<C>, &Chain<C>, &mut Generator) -> Result<Step, Error> + Sync,
+    take: impl Fn(&mut Chain<C>, PartyId, Step, &mut Generator) -> Result<(), Error> + Sync,
     rng: &mut Generator,
 ) -> Result<(), Error> {
     let mut own = None;

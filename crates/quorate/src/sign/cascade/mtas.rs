@@ -33,7 +33,9 @@ pub(super) struct Answered<C: Ec, M: Link> {
 }
 
 /// An entry for every peer, which is empty where the pair's MtA runs the other way.
-pub(super) type Direct<T> = ByParty<Option<T>>;
+type Direct<T> = ByParty<Option<T>>;
+
+pub(super) type Replies<M> = Direct<<M as quorate_mta::Mta>::Reply>;
 
 pub(super) async fn commit_and_request<C: Ec, M: Link>(
     signer: &SignerState<C, M>,
@@ -80,7 +82,7 @@ impl<C: Ec, M: Link> Requested<C, M> {
         signer: &SignerState<C, M>,
         mb: &Mailbox,
         rng: &mut Generator,
-    ) -> Result<(Answered<C, M>, Direct<M::Reply>), Error> {
+    ) -> Result<(Answered<C, M>, Replies<M>), Error> {
         let Self { mut items, pending, requests } = self;
         let inputs: Vec<_> = items.iter().map(|item| [item.k.clone()]).collect();
         let made: Vec<_> = signer.links.each(mb, requests, rng, |pair, request, rng| {
@@ -108,7 +110,7 @@ impl<C: Ec, M: Link> Answered<C, M> {
         self,
         links: &Links<M>,
         mb: &Mailbox,
-        replies: Direct<M::Reply>,
+        replies: Replies<M>,
         rng: &mut Generator,
     ) -> Result<Vec<Products<C>>, Error> {
         let Self { mut items, pending } = self;

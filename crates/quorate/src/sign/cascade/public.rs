@@ -284,7 +284,7 @@ impl<C: Ec> Chain<C> {
             if let Some((statement, proof)) = statement.zip(down.key_proof) {
                 statement.add_to(&mut equations, &proof, j)?;
             }
-            // Divided by r, so that Z_j needs no product of its own.
+            // Divided by r, so that Z_j stands alone.
             let over_r = self.nonce(self.nonce_point)?.r.invert()?;
             let (above, own) = (&self.s * &over_r, -&(&down.s * &over_r));
             let terms = [(&Point::generator(), &above), (&self.nonces.k[&j], &own)];
