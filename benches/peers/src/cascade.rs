@@ -9,7 +9,7 @@ use crate::{
     Result,
     machine::has_ifma,
     measure::{in_e, median},
-    mta::{Inputs, WARM_UP, multiply},
+    mta::{Input, WARM_UP, multiply},
     signing::{files, reloaded, sign},
 };
 
@@ -28,8 +28,7 @@ pub fn costs() -> Result<String> {
         // In turns, so that drift in the machine's speed falls on both alike.
         let (mut whole, mut outside) = (Vec::new(), Vec::new());
         for _ in 0..21 {
-            let mtas =
-                || (0..pairs).try_for_each(|_| multiply(&pairing, 1, Inputs::Random).map(drop));
+            let mtas = || (0..pairs).try_for_each(|_| multiply(&pairing, Input::Random));
             let cost = signature(&files, 0)?.1;
             outside.push(cost - in_e(0, 1, mtas)?.1);
             whole.push(cost);

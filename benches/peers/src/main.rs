@@ -29,16 +29,14 @@ enum Section {
     Several(fn(&Pages) -> Result, &'static [&'static str]),
 }
 
-const SECTIONS: [(&str, Section); 13] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("process", Section::Table(process::sign)),
     ("products", Section::Table(products::against_openssl)),
     ("rivals", Section::Several(rivals::compare, rivals::BLOCKS)),
     ("cascade", Section::Table(cascade::costs)),
-    ("mta", Section::Table(mta::single_and_batch)),
-    ("sign", Section::Table(signing::fresh)),
+    ("mta", Section::Table(mta::with_and_without_ifma)),
     ("online", Section::Table(signing::online)),
     ("scale", Section::Table(scale::first_signature)),
-    ("keys", Section::Table(mta::keys)),
     ("sharing", Section::Table(sharing::ten_of_twenty)),
     ("cluster", Section::Table(command::cluster)),
     ("relay", Section::Table(wall_time::through_relays)),

@@ -13,8 +13,7 @@ use quorate::{
 
 use crate::{
     Result,
-    measure::{in_e, median, timed},
-    mta::WARM_UP,
+    measure::{median, timed},
 };
 
 pub const TEXT: &[u8] = b"pay Bob 5";
@@ -41,21 +40,6 @@ pub fn sign(files: &[ShareFile], protocol: Protocol) -> Result<usize> {
     let mut local = Local::default();
     local.sign(files, protocol, &[Request::new(&message())])?;
     Ok(local.bytes_sent())
-}
-
-pub fn fresh() -> Result<String> {
-    let mut table =
-        String::from("| signers | protocol | MtA | E | bytes |\n|---|---|---|---|---|\n");
-    let scheme = Scheme::Jl;
-    for (signers, protocol) in
-        [(2, Protocol::Dkls18), (2, Protocol::Dkls23), (3, Protocol::Gg18), (3, Protocol::Ln18)]
-    {
-        let files = files(signers, scheme)?;
-        let (warm_up, runs) = if signers == 2 { (WARM_UP, 11) } else { (1, 5) };
-        let (bytes, cost) = in_e(warm_up, runs, || sign(&files, protocol))?;
-        writeln!(table, "| {signers} | `{protocol}` | `{scheme}` | {cost:.2} | {bytes} |")?;
-    }
-    Ok(table)
 }
 
 pub fn online() -> Result<String> {

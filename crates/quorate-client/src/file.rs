@@ -18,7 +18,7 @@ pub(super) struct ClientFile {
     pub(super) cluster: String,
     /// Relative to this file.
     pub(super) key_file: PathBuf,
-    /// A key is believed only if one of these asked for its latest epoch.
+    /// A key is trusted only if one of these asked for its latest epoch.
     pub(super) admins: Vec<Identity>,
     #[serde(default = "a_minute")]
     pub(super) timeout_seconds: NonZeroU32,

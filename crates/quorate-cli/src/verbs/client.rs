@@ -21,7 +21,7 @@ pub enum Client {
         #[arg(long, value_name = "NAME", default_value = super::node::DEFAULT_CLUSTER)]
         #[arg(value_parser = options::name)]
         cluster: String,
-        /// An administrator whose keys this client is to believe in; repeat this for each [default:
+        /// An administrator whose keys this client trusts; repeat this for each [default:
         /// this client itself]
         #[arg(long = "admin", value_name = "IDENTITY")]
         admins: Vec<Identity>,
