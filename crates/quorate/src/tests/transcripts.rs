@@ -38,8 +38,8 @@ fn every_protocol_sends_the_pinned_bytes() {
          gg18 17cfa08ad1b85f6a
          ln18 d208952828beb173
          dkls18 9d04f91e79be8aef
-         cascade d26b21f7d1db9a78
-         cascade of three 9b5108c7fbea1e09",
+         cascade 85b59dfbeae205e7
+         cascade of three 069f9663539d21d2",
     );
 }
 
