@@ -16,6 +16,7 @@ from quorate_ecdsa import *
 from quorate_ecdsa.node import Payload
 
 session, request = keygen("secp256k1", 2, 2, 1), Request(Message("sha256", b""))
+first = keygen("secp256k1", 2, 2, 2).outgoing()[0][1]
 big = {make}
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (20 << 20),) * 2)
@@ -30,8 +31,8 @@ except Exception as error:
 @pytest.mark.parametrize(
     ("make", "call", "raised"),
     [
-        ("bytearray(100 << 20)", "session.receive(2, big)", "Abort size"),
-        ("memoryview(bytes(100 << 20))", "session.receive(2, big)", "Abort size"),
+        ("bytearray(first).ljust(100 << 20)", "session.receive(2, big)", "Abort size"),
+        ("memoryview(first.ljust(100 << 20))", "session.receive(2, big)", "Abort size"),
         ("bytes(100 << 20)", "request.with_id(big)", "InputError"),
         ("bytearray(100 << 20)", "request.with_id(big)", "InputError"),
         ("bytes(100 << 20)", "Payload.message('sha256', big)", "InputError"),

@@ -113,9 +113,11 @@ for (const { name, arity, call, owner, member } of entryPoints) {
 }
 
 test("an oversized message is its sender's fault, unless that is a stranger", () => {
-  const session = make.Session();
+  const session = q.keygen("secp256k1", 2, 2, 1);
   session.receive(9, HUGE);
-  assert.throws(() => session.receive(2, HUGE), { name: "Abort", check: "size", culprits: [2], round: 1 });
+  const padded = new Uint8Array(HUGE.length);
+  padded.set(q.keygen("secp256k1", 2, 2, 2).outgoing()[0].bytes);
+  assert.throws(() => session.receive(2, padded), { name: "Abort", check: "size", culprits: [2], round: 1 });
   assert.ok(session.isFinished);
 });
 
