@@ -12,12 +12,7 @@ use quorate_peers_report::table;
 use serde_json::Value;
 use toml_edit::{DocumentMut, value};
 
-use crate::{
-    Result,
-    command::{binary, output},
-    measure::median,
-    relay,
-};
+use crate::{Result, command::binary, measure::median, relay};
 
 const NODES: usize = 5;
 const ROUND_TRIPS_MS: [f64; 3] = [0.5, 10.0, 50.0];
@@ -129,7 +124,11 @@ impl<'a> Cluster<'a> {
             .args(words.split(' '))
             .args(["--json", "--client"])
             .arg(self.dir.join("client.toml"));
-        Ok(serde_json::from_str(&output(&mut command)?)?)
+        let ended = command.output()?;
+        if !ended.status.success() {
+            return Err(format!("{words}: {}", String::from_utf8_lossy(&ended.stderr)).into());
+        }
+        Ok(serde_json::from_slice(&ended.stdout)?)
     }
 }
 

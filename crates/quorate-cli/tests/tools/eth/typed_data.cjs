@@ -20,7 +20,8 @@ function visit(name, type, value, others) {
  * @returns {string[]}
  */
 function digests(data) {
-  const { EIP712Domain: _, ...types } = data.types;
+  const types = { ...data.types };
+  delete types.EIP712Domain;
   const answers = [
     () => ethers.TypedDataEncoder.hash(domain, types, data.message),
     () => viem.hashTypedData(data),
