@@ -27,12 +27,12 @@ pub enum Data {
 }
 
 impl Data {
-    /// A session refuses an oversized message unread, so zeros can stand in for a copy of one.
+    /// A session reads only the header of an oversized message, so only its start is copied.
     pub fn message(value: &Bound<'_, PyAny>, max_len: usize) -> PyResult<Self> {
         if value.is_instance_of::<PyBytes>() || byte_len(value)? <= max_len {
             return value.extract();
         }
-        Ok(Self::Frozen(PyBytes::new_with(value.py(), max_len + 1, |_| Ok(()))?.into()))
+        value.get_item(PySlice::new(value.py(), 0, max_len as isize + 1, 1))?.extract()
     }
 }
 
