@@ -1,8 +1,6 @@
 //! Running products.
 
-use zeroize::Zeroizing;
-
-use crate::{Element, Ring, Table};
+use crate::{Element, Ring, Table, aligned::Aligned};
 #[cfg(short_digits)]
 use crate::{Uint, kernel::digits};
 
@@ -12,13 +10,13 @@ pub struct Accumulator<'a> {
     /// The product, if it is held in limbs; otherwise what was last read out of it.
     value: Element,
     work: Work<'a>,
-    /// Receives the result of a table scan.
-    entry: Zeroizing<Box<[u64]>>,
+    /// Receives the result of a table scan, from the first one on.
+    entry: Option<Aligned>,
 }
 
 enum Work<'a> {
     /// A double-length product, then as much scratch.
-    Limbs(Zeroizing<Box<[u64]>>, &'a Ring),
+    Limbs(Aligned, &'a Ring),
     #[cfg(short_digits)]
     Digits(digits::Product<'a>),
 }
@@ -27,9 +25,8 @@ impl Ring {
     /// A running product that starts at `start`.
     pub fn accumulator(&self, start: &Element) -> Accumulator<'_> {
         assert_eq!(start.0.len(), self.limbs(), "an element of another ring");
-        let entry = zeros(self.stride());
         let mut product =
-            Accumulator { ring: self, value: start.clone(), work: Work::new(self), entry };
+            Accumulator { ring: self, value: start.clone(), work: Work::new(self), entry: None };
         product.set(start);
         product
     }
@@ -72,9 +69,10 @@ impl Accumulator<'_> {
 
     /// Multiplies by entry `index` of `table`, reading every entry. The index may be secret.
     pub fn mul_entry(&mut self, table: &Table, index: u64) {
-        self.ring.kernel.scan(&mut self.entry, table.prefix(table.len()), index);
         self.count(1, 0);
-        self.work.mul(&mut self.value.0, &self.entry[..self.ring.limbs()]);
+        let entry = self.entry.get_or_insert_with(|| Aligned::zeros(self.ring.stride()));
+        self.ring.kernel.scan(entry, table.prefix(table.len()), index);
+        self.work.mul(&mut self.value.0, &entry[..self.ring.limbs()]);
     }
 
     /// Squares `times` times.
@@ -88,6 +86,16 @@ impl Accumulator<'_> {
     /// Starts again from `start`.
     pub fn set(&mut self, start: &Element) {
         self.set_limbs(&start.0);
+    }
+
+    /// Starts again from the product of another accumulator of the same ring.
+    pub fn copy(&mut self, other: &Self) {
+        assert!(core::ptr::eq(self.ring, other.ring), "an accumulator of another ring");
+        self.value.0.copy_from_slice(&other.value.0);
+        #[cfg(short_digits)]
+        if let (Work::Digits(own), Work::Digits(other)) = (&mut self.work, &other.work) {
+            own.copy(other);
+        }
     }
 
     /// The product so far.
@@ -132,7 +140,7 @@ impl<'a> Work<'a> {
         if let Some(modulus) = &ring.digits {
             return Self::Digits(digits::Product::new(modulus));
         }
-        Self::Limbs(zeros(4 * ring.limbs()), ring)
+        Self::Limbs(Aligned::zeros(4 * ring.limbs()), ring)
     }
 
     fn mul(&mut self, value: &mut [u64], factor: &[u64]) {
@@ -158,8 +166,4 @@ impl<'a> Work<'a> {
             Self::Digits(digits) => digits.square(),
         }
     }
-}
-
-fn zeros(len: usize) -> Zeroizing<Box<[u64]>> {
-    Zeroizing::new(vec![0; len].into())
 }

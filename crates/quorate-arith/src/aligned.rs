@@ -2,23 +2,33 @@
 
 use core::ops::{Deref, DerefMut};
 
-use zeroize::Zeroizing;
+use zeroize::Zeroize;
 
 /// The words in a cache line.
 const LINE: usize = 8;
 
 /// Words that start on a cache line, so that few vector loads straddle two. Wiped on drop.
 pub(crate) struct Aligned {
-    storage: Zeroizing<Box<[u64]>>,
+    storage: Box<[u64]>,
     offset: usize,
     len: usize,
 }
 
 impl Aligned {
     pub(crate) fn zeros(len: usize) -> Self {
-        let storage = Zeroizing::new(vec![0; len + LINE - 1].into_boxed_slice());
+        if len == 0 {
+            return Self { storage: Box::default(), offset: 0, len };
+        }
+        let storage = vec![0; len + LINE - 1].into_boxed_slice();
         let offset = storage.as_ptr().addr().wrapping_neg() / 8 % LINE;
         Self { storage, offset, len }
+    }
+}
+
+impl Drop for Aligned {
+    fn drop(&mut self) {
+        // A slice is wiped in bulk, and a box word by word.
+        self.storage[..].zeroize();
     }
 }
 

@@ -1,8 +1,12 @@
 //! Tables for a fixed base.
 
+use core::ops::Range;
+
+use zeroize::Zeroizing;
+
 #[cfg(byte_shuffles)]
 use crate::kernel::sliced::Sliced;
-use crate::{Element, Ring, Table, kernel::BATCH, power::Exponents};
+use crate::{Element, Ring, Table, Uint, kernel::BATCH, power::Exponents};
 
 /// Tables for raising one base to many exponents (Lim and Lee, "More Flexible Exponentiation with
 /// Precomputation").
@@ -13,13 +17,18 @@ use crate::{Element, Ring, Table, kernel::BATCH, power::Exponents};
 /// squaring for each bit and a multiplication for each entry.
 pub struct Comb {
     pub(crate) blocks: Vec<Block>,
-    pub(crate) teeth: usize,
-    pub(crate) spacing: usize,
     width: usize,
 }
 
-/// One block's table.
-pub(crate) enum Block {
+/// The table for the bits of an exponent from `start` up.
+pub(crate) struct Block {
+    start: usize,
+    teeth: usize,
+    spacing: usize,
+    entries: Entries,
+}
+
+enum Entries {
     Rows(Table),
     #[cfg(byte_shuffles)]
     Sliced(Sliced),
@@ -33,27 +42,39 @@ impl Comb {
     /// Panics unless `teeth` is from 1 to 12 and `blocks` is positive.
     pub fn new(ring: &Ring, base: &Element, width: usize, teeth: usize, blocks: usize) -> Self {
         assert!((1..=12).contains(&teeth) && blocks > 0);
-        Self::spaced(ring, base, width, teeth, width.div_ceil(teeth * blocks).max(1))
+        let spacing = width.div_ceil(teeth * blocks).max(1);
+        Self::spaced(ring, base, width, teeth, &vec![spacing; width.div_ceil(teeth * spacing)])
     }
 
-    /// The fastest tables for exponents of up to `width` bits that fit in `bytes`, or one block of
-    /// 256 entries if that is more.
-    pub fn within(ring: &Ring, base: &Element, width: usize, bytes: usize) -> Self {
-        let blocks = (bytes / ((8 * ring.stride()) << WIDE)).max(1);
-        let spacing = width.div_ceil(WIDE * blocks).max(1).next_multiple_of(BATCH);
-        Self::spaced(ring, base, width, WIDE, spacing)
+    /// The fastest tables for exponents of these rising `widths` that fit in `bytes`, or a block of
+    /// 256 entries for each width if that is more. They also serve any narrower exponent.
+    ///
+    /// A block costs as many multiplications when an exponent fills only part of it, so one ends at
+    /// each width.
+    pub fn within(ring: &Ring, base: &Element, widths: &[usize], bytes: usize) -> Self {
+        assert!(widths.is_sorted());
+        let most = (bytes / ((8 * ring.stride()) << WIDE)).max(widths.len());
+        // Narrower blocks would save a few squarings, and lose more in fetching their tables.
+        let widest = (BATCH..).step_by(BATCH / 2);
+        let spacings = widest.map(|it| spacings(widths, it)).find(|it| it.len() <= most);
+        let width = widths.last().copied().unwrap_or(0);
+        Self::spaced(ring, base, width, WIDE, &spacings.expect("one block for each width fits"))
     }
 
-    fn spaced(ring: &Ring, base: &Element, width: usize, teeth: usize, spacing: usize) -> Self {
-        let mut power = ring.accumulator(base);
-        let factors: Vec<Element> = (0..width.div_ceil(spacing))
-            .map(|tooth| {
-                power.square_times(if tooth == 0 { 0 } else { spacing });
+    fn spaced(ring: &Ring, base: &Element, width: usize, teeth: usize, spacings: &[usize]) -> Self {
+        let (mut power, mut squared, mut next) = (ring.accumulator(base), 0, 0);
+        let block = |&spacing: &usize| {
+            let start = next;
+            next += teeth * spacing;
+            let factor = |bit: usize| {
+                power.square_times(bit - squared);
+                squared = bit;
                 power.get().clone()
-            })
-            .collect();
-        let blocks = factors.chunks(teeth).map(|factors| Block::new(ring, factors));
-        Self { blocks: blocks.collect(), teeth, spacing, width }
+            };
+            let factors: Vec<_> = (start..next.min(width)).step_by(spacing).map(factor).collect();
+            Block { start, teeth: factors.len(), spacing, entries: Entries::new(ring, &factors) }
+        };
+        Self { blocks: spacings.iter().map(block).collect(), width }
     }
 
     /// The widest exponent that these tables serve.
@@ -62,7 +83,18 @@ impl Comb {
     }
 }
 
-impl Block {
+/// Of the fewest wide blocks that end at each of `widths`, with no spacing above `widest`.
+fn spacings(widths: &[usize], widest: usize) -> Vec<usize> {
+    let mut spacings = Vec::new();
+    for width in widths {
+        let columns = width.div_ceil(WIDE) - spacings.iter().sum::<usize>();
+        let blocks = columns.div_ceil(widest);
+        spacings.extend((0..blocks).map(|block| (columns + block) / blocks));
+    }
+    spacings
+}
+
+impl Entries {
     fn new(ring: &Ring, factors: &[Element]) -> Self {
         let table = Table::of_subsets(ring, factors);
         #[cfg(byte_shuffles)]
@@ -71,22 +103,40 @@ impl Block {
         }
         Self::Rows(table)
     }
+}
 
-    /// Fills `out` with the entries at the first `count` of `indices`, which are all below `len`.
-    /// It has room for a whole batch.
+impl Block {
+    /// The columns in which an exponent of this width has a bit of this block.
+    pub(crate) fn columns(&self, width: usize) -> usize {
+        width.saturating_sub(self.start).min(self.spacing)
+    }
+
+    /// Fills the start of `out` with the entries that an exponent of this width selects, in a batch of
+    /// `columns` or fewer.
     pub(crate) fn read(
         &self,
         ring: &Ring,
         out: &mut [u64],
-        (indices, count): (&[u16; BATCH], usize),
-        len: usize,
+        (exponent, width): (&Uint, usize),
+        columns: Range<usize>,
         exponents: Exponents,
     ) {
-        match self {
-            Self::Rows(table) => {
-                for (out, &index) in out.chunks_exact_mut(ring.stride()).zip(&indices[..count]) {
+        let teeth = (width - self.start).div_ceil(self.spacing).min(self.teeth);
+        let mut indices = Zeroizing::new([0u16; BATCH]);
+        for tooth in 0..teeth {
+            let bits = exponent.word_at(self.start + tooth * self.spacing + columns.start) as u32;
+            for (slot, index) in indices.iter_mut().enumerate() {
+                *index |= ((bits >> slot & 1) as u16) << tooth;
+            }
+        }
+        let (indices, out) = (&indices[..columns.len()], &mut out[..columns.len() * ring.stride()]);
+        match &self.entries {
+            Entries::Rows(table) => {
+                for (out, &index) in out.chunks_exact_mut(ring.stride()).zip(indices) {
                     match exponents {
-                        Exponents::Secret => ring.kernel.scan(out, table.prefix(len), index.into()),
+                        Exponents::Secret => {
+                            ring.kernel.scan(out, table.prefix(1 << teeth), index.into());
+                        }
                         Exponents::Public => {
                             out[..ring.limbs()].copy_from_slice(table.entry(index.into()));
                         }
@@ -94,7 +144,7 @@ impl Block {
                 }
             }
             #[cfg(byte_shuffles)]
-            Self::Sliced(sliced) => sliced.read(out, indices, len),
+            Entries::Sliced(sliced) => sliced.read(out, indices, 1 << teeth),
         }
     }
 }

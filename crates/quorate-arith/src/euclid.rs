@@ -2,8 +2,7 @@
 
 use core::mem::swap;
 
-use crate::limbs::{add_mul_row, mul_row, sub_mul_row};
-use crate::{Element, Ring, Uint};
+use crate::{Element, Ring, Uint, kernel::halves};
 
 impl Ring {
     /// The Jacobi symbol of `value`: 1 or -1 for a unit, and 0 otherwise. Both the value and the
@@ -23,19 +22,15 @@ impl Ring {
     pub fn invert_vartime(&self, element: &Element) -> Option<Element> {
         let mut remainders = Remainders::new(self.modulus(), &self.value(element));
         // Each remainder is ± its cofactor times the element, and the signs alternate.
-        let zero = vec![0; self.limbs() + 1];
-        let (mut cofactors, mut next) = ([zero.clone(), zero.clone()], [zero.clone(), zero]);
+        let mut cofactors = [(); 2].map(|()| vec![0; self.limbs() + 1]);
         cofactors[1][0] = 1;
         let (mut used, mut negative) = (1, true);
         while let Some(step) = remainders.advance(|_| negative = !negative) {
             match step {
                 Step::Matrix(rows) => {
                     used += usize::from(cofactors[1][used - 1] != 0);
-                    for (out, [u, v]) in next.iter_mut().zip(rows) {
-                        mul_row(&mut out[..used], &cofactors[0][..used], u);
-                        add_mul_row(&mut out[..used], &cofactors[1][..used], v);
-                    }
-                    swap(&mut cofactors, &mut next);
+                    let [a, b] = &mut cofactors;
+                    transform::<false>(&mut a[..used], &mut b[..used], rows);
                 }
                 Step::Quotient(quotient) => {
                     let sum = quotient.mul(&integer(&cofactors[1])).add(&integer(&cofactors[0]));
@@ -78,7 +73,6 @@ impl Ring {
 struct Remainders {
     larger: Vec<u64>,
     smaller: Vec<u64>,
-    spare: [Vec<u64>; 2],
 }
 
 /// What one call of [`Remainders::advance`] did.
@@ -95,8 +89,7 @@ impl Remainders {
             true => value.resize(modulus.width()),
             false => value.rem(modulus),
         };
-        let (larger, smaller) = (modulus.limbs().to_vec(), reduced.limbs().to_vec());
-        Self { spare: [larger.clone(), smaller.clone()], larger, smaller }
+        Self { larger: modulus.limbs().to_vec(), smaller: reduced.limbs().to_vec() }
     }
 
     /// Makes one or more divisions and reports the low limb of each quotient, or returns `None`
@@ -130,15 +123,16 @@ impl Remainders {
             return Some(Step::Quotient(quotient));
         }
 
-        for (i, (out, [u, v])) in self.spare.iter_mut().zip(rows).enumerate() {
-            let mut terms = [(&self.larger, u), (&self.smaller, v)];
-            terms.rotate_left((divisions + i) % 2);
-            out.truncate(len);
-            mul_row(out, terms[0].0, terms[0].1);
-            sub_mul_row(out, terms[1].0, terms[1].1);
+        // Each remainder is first made in the place of the one that it adds a multiple of.
+        let is_odd = divisions % 2 == 1;
+        transform::<true>(
+            &mut self.larger,
+            &mut self.smaller,
+            if is_odd { [rows[1], rows[0]] } else { rows },
+        );
+        if is_odd {
+            swap(&mut self.larger, &mut self.smaller);
         }
-        swap(&mut self.larger, &mut self.spare[0]);
-        swap(&mut self.smaller, &mut self.spare[1]);
         Some(Step::Matrix(rows))
     }
 
@@ -151,6 +145,27 @@ impl Remainders {
 
     fn ended_at_one(&self) -> bool {
         self.larger == [1]
+    }
+}
+
+/// `(a, b) = (u·a ± v·b, z·b ± w·a)` for the rows `[u, v]` and `[w, z]`, which are below `2^32`. Both
+/// results must fit, and not be negative.
+fn transform<const SUBTRACT: bool>(a: &mut [u64], b: &mut [u64], [[u, v], [w, z]]: [[u64; 2]; 2]) {
+    let times = |limb: u64, factor: u64| match cfg!(target_arch = "wasm32") {
+        true => halves::mul_half(limb, factor) as i128,
+        false => i128::from(limb) * i128::from(factor),
+    };
+    let next = |carry: &mut i64, own: i128, other: i128| {
+        let sum = if SUBTRACT { own - other } else { own + other } + i128::from(*carry);
+        *carry = (sum >> 64) as i64;
+        sum as u64
+    };
+    let (mut a_carry, mut b_carry) = (0, 0);
+    for (a, b) in a.iter_mut().zip(b) {
+        (*a, *b) = (
+            next(&mut a_carry, times(*a, u), times(*b, v)),
+            next(&mut b_carry, times(*b, z), times(*a, w)),
+        );
     }
 }
 

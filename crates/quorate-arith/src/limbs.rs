@@ -49,34 +49,6 @@ pub(crate) fn add_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
     carry
 }
 
-/// `total -= a·factor` for equal lengths; returns the limb borrowed.
-#[inline]
-pub(crate) fn sub_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
-    assert_eq!(total.len(), a.len());
-    if cfg!(target_arch = "wasm32") {
-        return halves::sub_mul_row(total, a, factor);
-    }
-    let mut borrow = 0;
-    for (total, &limb) in total.iter_mut().zip(a) {
-        // x - y is the complement of (the complement of x) + y.
-        let sum;
-        (sum, borrow) = limb.carrying_mul_add(factor, !*total, borrow);
-        *total = !sum;
-    }
-    borrow
-}
-
-/// `out = a·factor` for equal lengths; returns the limb carried out.
-#[inline]
-pub(crate) fn mul_row(out: &mut [u64], a: &[u64], factor: u64) -> u64 {
-    assert_eq!(out.len(), a.len());
-    let mut carry = 0;
-    for (out, &limb) in out.iter_mut().zip(a) {
-        (*out, carry) = limb.carrying_mul(factor, carry);
-    }
-    carry
-}
-
 /// `a += carry`; returns the carry.
 #[inline]
 pub(crate) fn add_limb(a: &mut [u64], mut carry: u64) -> u64 {

@@ -1,7 +1,6 @@
 //! Powers and products of powers.
 
-use zeroize::Zeroizing;
-
+use crate::comb::Block;
 use crate::{Accumulator, Comb, Element, Ring, Table, Uint, aligned::Aligned, kernel::BATCH};
 
 /// The base of one term in a product of powers.
@@ -24,6 +23,8 @@ pub(crate) enum Exponents {
 struct Term<'a> {
     exponent: &'a Uint,
     width: usize,
+    /// One more than the highest column in which it has a factor.
+    columns: usize,
     tables: Tables<'a>,
 }
 
@@ -32,11 +33,9 @@ enum Tables<'a> {
         bits: usize,
         powers: Table,
     },
-    /// With each block's entries for the batch of columns that the walk is in.
-    Comb {
-        comb: &'a Comb,
-        entries: Aligned,
-    },
+    /// Each block that the exponent reaches, with its entries for the batch of columns that the
+    /// walk is in.
+    Comb(Vec<(&'a Block, Aligned)>),
 }
 
 impl Ring {
@@ -74,11 +73,11 @@ impl Ring {
             .iter()
             .map(|&(base, exponent)| Term::new(self, base, exponent, exponents))
             .collect();
-        let columns = terms.iter().map(Term::columns).max().unwrap_or(0);
+        let columns = terms.iter().map(|term| term.columns).max().unwrap_or(0);
         let mut product = self.accumulator(self.one());
         for column in (0..columns).rev() {
             product.square_times(usize::from(column + 1 < columns));
-            for term in terms.iter_mut().filter(|term| column < term.columns()) {
+            for term in terms.iter_mut().filter(|term| column < term.columns) {
                 term.apply(self, &mut product, column, exponents);
             }
         }
@@ -104,28 +103,22 @@ impl<'a> Term<'a> {
             Exponents::Secret => exponent.width(),
             Exponents::Public => exponent.bit_length_vartime(),
         };
-        let tables = match base {
+        let (columns, tables) = match base {
             Base::Element(base) => {
                 let bits = window_bits(width);
-                Tables::Window { bits, powers: Table::of_powers(ring, base, 1 << bits) }
+                let columns = (width.div_ceil(bits) * bits + 1).saturating_sub(bits);
+                (columns, Tables::Window { bits, powers: Table::of_powers(ring, base, 1 << bits) })
             }
             Base::Comb(comb) => {
                 assert!(width <= comb.width(), "an exponent wider than its comb");
-                let blocks = width.div_ceil(comb.teeth * comb.spacing);
-                Tables::Comb { comb, entries: Aligned::zeros(blocks * BATCH * ring.stride()) }
+                let reached = comb.blocks.iter().take_while(|block| block.columns(width) > 0);
+                let room =
+                    |block: &Block| Aligned::zeros(block.columns(width).min(BATCH) * ring.stride());
+                let columns = reached.clone().map(|block| block.columns(width)).max().unwrap_or(0);
+                (columns, Tables::Comb(reached.map(|block| (block, room(block))).collect()))
             }
         };
-        Self { exponent, width, tables }
-    }
-
-    /// One more than the highest column in which this term has a factor.
-    fn columns(&self) -> usize {
-        match self.tables {
-            Tables::Window { bits, .. } => {
-                (self.width.div_ceil(bits) * bits + 1).saturating_sub(bits)
-            }
-            Tables::Comb { comb, .. } => comb.spacing.min(self.width),
-        }
+        Self { exponent, width, columns, tables }
     }
 
     /// Multiplies in this term's factors that are squared `column` more times.
@@ -136,7 +129,7 @@ impl<'a> Term<'a> {
         column: usize,
         exponents: Exponents,
     ) {
-        let (exponent, columns) = (self.exponent, self.columns());
+        let (exponent, width) = (self.exponent, self.width);
         match &mut self.tables {
             Tables::Window { bits, powers } if column.is_multiple_of(*bits) => {
                 let index = exponent.word_at(column) & ((1 << *bits) - 1);
@@ -147,32 +140,22 @@ impl<'a> Term<'a> {
                 }
             }
             Tables::Window { .. } => {}
-            Tables::Comb { comb, entries } => {
-                let (slot, batches) = (column % BATCH, entries.chunks_mut(BATCH * ring.stride()));
-                let starts = (column - slot..self.width).step_by(comb.teeth * comb.spacing);
-                for ((block, batch), start) in comb.blocks.iter().zip(batches).zip(starts) {
-                    if slot + 1 == BATCH || column + 1 == columns {
-                        let teeth = (self.width - start).div_ceil(comb.spacing).min(comb.teeth);
-                        let indices = indices(exponent, start, teeth, comb.spacing);
-                        block.read(ring, batch, (&indices, slot + 1), 1 << teeth, exponents);
+            Tables::Comb(blocks) => {
+                let slot = column % BATCH;
+                for (block, entries) in blocks.iter_mut().filter(|it| column < it.0.columns(width))
+                {
+                    if slot + 1 == BATCH || column + 1 == block.columns(width) {
+                        block.read(
+                            ring,
+                            entries,
+                            (exponent, width),
+                            column - slot..column + 1,
+                            exponents,
+                        );
                     }
-                    if start + slot < self.width {
-                        product.mul_limbs(&batch[slot * ring.stride()..][..ring.limbs()]);
-                    }
+                    product.mul_limbs(&entries[slot * ring.stride()..][..ring.limbs()]);
                 }
             }
         }
     }
-}
-
-/// What a comb's teeth read from `exponent`, with the first at `start` and at each next bit.
-fn indices(exponent: &Uint, start: usize, teeth: usize, spacing: usize) -> Zeroizing<[u16; BATCH]> {
-    let mut indices = Zeroizing::new([0; BATCH]);
-    for tooth in 0..teeth {
-        let bits = exponent.word_at(start + tooth * spacing) as u16;
-        for (slot, index) in indices.iter_mut().enumerate() {
-            *index |= (bits >> slot & 1) << tooth;
-        }
-    }
-    indices
 }

@@ -7,6 +7,7 @@ use crate::{Element, Ring, aligned::Aligned};
 pub struct Table {
     storage: Aligned,
     limbs: usize,
+    stride: usize,
     len: usize,
 }
 
@@ -43,9 +44,8 @@ impl Table {
     }
 
     fn starting_with_one(ring: &Ring, len: usize) -> Self {
-        let limbs = ring.limbs();
-        let storage = Aligned::zeros(len * ring.stride());
-        let mut table = Self { storage, limbs, len };
+        let (limbs, stride) = (ring.limbs(), ring.stride());
+        let mut table = Self { storage: Aligned::zeros(len * stride), limbs, stride, len };
         table.store(0, ring.one());
         table
     }
@@ -56,20 +56,15 @@ impl Table {
 
     /// The first `len` entries, each padded to a multiple of four limbs.
     pub(crate) fn prefix(&self, len: usize) -> &[u64] {
-        &self.storage[..self.start_of(len)]
+        &self.storage[..len * self.stride]
     }
 
     /// The entry at a public index.
     pub(crate) fn entry(&self, index: usize) -> &[u64] {
-        &self.storage[self.start_of(index)..][..self.limbs]
+        &self.storage[index * self.stride..][..self.limbs]
     }
 
     fn store(&mut self, index: usize, element: &Element) {
-        let start = self.start_of(index);
-        self.storage[start..][..self.limbs].copy_from_slice(&element.0);
-    }
-
-    fn start_of(&self, index: usize) -> usize {
-        index * self.limbs.next_multiple_of(4)
+        self.storage[index * self.stride..][..self.limbs].copy_from_slice(&element.0);
     }
 }

@@ -111,10 +111,6 @@ fn rows_match_the_oracle() {
 
         let carry = limbs::add_mul_row(&mut row, a.limbs(), factor);
         assert_eq!(with_top(&row, carry), product.wrapping_add(big(&total)));
-        assert_eq!(limbs::sub_mul_row(&mut row, a.limbs(), factor), carry);
-        assert_eq!(row, total.limbs());
-        let carry = limbs::mul_row(&mut row, a.limbs(), factor);
-        assert_eq!(with_top(&row, carry), product);
     }
 }
 
@@ -217,13 +213,15 @@ fn a_scan_finds_every_entry() {
 #[test]
 fn a_comb_finds_every_entry_in_every_place_of_a_batch() {
     let rng = &mut seeded(12);
-    for (teeth, limbs) in [(1, 2), (3, 4), (4, 5), (5, 9), (8, 2), (8, 13), (9, 3)] {
+    let shapes = [(1, 2), (3, 4), (4, 5), (5, 9), (8, 2), (8, 13), (9, 3)];
+    // A whole batch and a short one, or else one that is over half full.
+    for ((teeth, limbs), spacing) in shapes.into_iter().flat_map(|it| [(it, 35), (it, 19)]) {
         let ring = edgy_ring(64 * limbs, 1, fastest(), rng);
-        let (base, spacing) = (ring.element(&Uint::random(64 * limbs, rng)), 19);
+        let base = ring.element(&Uint::random(64 * limbs, rng));
         let comb = Comb::new(&ring, &base, teeth * spacing, teeth, 1);
         for first in 0..1 << teeth {
             let bit = |at: usize| ((first + 37 * (at % spacing)) >> (at / spacing) & 1) as u64;
-            let mut words = [0; 3];
+            let mut words = [0; 5];
             (0..teeth * spacing).for_each(|at| words[at / 64] |= bit(at) << (at % 64));
             let exponent = Uint::from_limbs(&words, teeth * spacing);
             let found = ring.multi_pow(&[(Base::Comb(&comb), &exponent)]);
@@ -237,10 +235,21 @@ fn a_comb_within_a_budget_keeps_to_it_and_serves_every_width() {
     let rng = &mut seeded(13);
     let ring = edgy_ring(256, 1, fastest(), rng);
     let (base, block) = (ring.element(&Uint::random(256, rng)), 256 * 32);
-    for (bytes, blocks) in [(0, 1), (2 * block - 1, 1), (2 * block, 2), (9 * block, 3)] {
-        let comb = Comb::within(&ring, &base, 300, bytes);
-        assert_eq!(comb.blocks.len(), blocks);
-        for exponent in (0..=300).map(|width| edgy(width, rng)) {
+    for (widths, bytes, blocks) in [
+        (&[700][..], 0, 1),
+        (&[700], 2 * block - 1, 1),
+        (&[700], 2 * block, 2),
+        (&[700], 9 * block, 3),
+        (&[0, 1, 2, 399, 399, 700], 9 * block, 5),
+        (&[255, 399, 700], 0, 3),
+    ] {
+        let comb = Comb::within(&ring, &base, widths, bytes);
+        assert_eq!(comb.blocks.len(), blocks, "{widths:?} in {bytes}");
+        for &width in widths {
+            let products: usize = comb.blocks.iter().map(|block| block.columns(width)).sum();
+            assert_eq!(products, width.div_ceil(8));
+        }
+        for exponent in (0..=700).map(|width| edgy(width, rng)) {
             let (terms, expected) = ([(Base::Comb(&comb), &exponent)], ring.pow(&base, &exponent));
             assert_eq!(ring.multi_pow(&terms), expected);
             assert_eq!(ring.multi_pow_vartime(&terms), expected);

@@ -7,18 +7,18 @@
 //!
 //! Digits are counted from the top of `m`, so the lowest may reach below it. Its bits there are zero.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use quorate_arith::{Accumulator, Element, Logarithms, Ring, Table, Uint};
 use zeroize::Zeroizing;
 
-use crate::tables::Usage;
+use crate::tables::Cache;
 
 /// A key's tables, built when first needed and enlarged when used often.
 #[derive(Default)]
-pub(crate) struct Decryptor(Mutex<(Usage, Option<Arc<Tables>>)>);
+pub(crate) struct Decryptor(Mutex<Cache<Tables>>);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 struct Shape {
     digit_bits: usize,
     /// The recursion cancels the highest digits most often, so this many get wide windows.
@@ -41,7 +41,7 @@ struct Tables {
 impl Shape {
     const SMALL: Self = Self { digit_bits: 8, busy_digits: 48, windows: [4, 2] };
     /// Longer digits and windows cost as much in scanning as they save in products.
-    const LARGE: Self = Self { digit_bits: 12, busy_digits: 24, windows: [6, 4] };
+    const LARGE: Self = Self { digit_bits: 12, busy_digits: 12, windows: [6, 4] };
 
     /// For the digit that has `above` digits above it.
     fn window(self, above: usize) -> usize {
@@ -51,15 +51,9 @@ impl Shape {
 
 impl Decryptor {
     pub(crate) fn decrypt(&self, ring: &Ring, k: usize, y: &Uint, ciphertext: &Uint) -> Uint {
-        let tables = {
-            // A panic while building leaves the old tables, which are still right.
-            let (usage, tables) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let shape = if usage.earns_large_tables() { Shape::LARGE } else { Shape::SMALL };
-            match tables {
-                Some(tables) if tables.shape == shape => tables.clone(),
-                _ => tables.insert(Arc::new(Tables::new(ring, k, y, shape))).clone(),
-            }
-        };
+        let build =
+            |is_large| Tables::new(ring, k, y, if is_large { Shape::LARGE } else { Shape::SMALL });
+        let tables = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(|_| true, build);
         tables.decrypt(ring, k, ciphertext)
     }
 }
@@ -90,7 +84,8 @@ impl Tables {
 
     fn decrypt(&self, ring: &Ring, k: usize, ciphertext: &Uint) -> Uint {
         let mut digits = Zeroizing::new(vec![0; self.digits.len()]);
-        self.cancel(ring, &mut ring.accumulator(&project(ring, k, ciphertext)), &mut digits);
+        let mut power = ring.accumulator(&project(ring, k, ciphertext));
+        self.cancel(ring, &mut power, &mut digits, &mut Vec::new());
 
         let width = self.shape.digit_bits * digits.len();
         let mut limbs = Zeroizing::new(vec![0; width / 64 + 2]);
@@ -103,8 +98,14 @@ impl Tables {
     }
 
     /// Finds the little-endian `d` with `power·γ^d = 1`, where `γ` is the power of `g` whose order
-    /// is `2^w` to the number of digits.
-    fn cancel(&self, ring: &Ring, power: &mut Accumulator<'_>, digits: &mut [u64]) {
+    /// is `2^w` to the number of digits. `spare` accumulators save allocating new ones.
+    fn cancel<'a>(
+        &self,
+        ring: &'a Ring,
+        power: &mut Accumulator<'a>,
+        digits: &mut [u64],
+        spare: &mut Vec<Accumulator<'a>>,
+    ) {
         if let [digit] = digits {
             *digit = self.roots.find(power.get());
             return;
@@ -112,32 +113,36 @@ impl Tables {
         let tables = &self.digits[self.digits.len() - digits.len()..];
         let (low, high) = digits.split_at_mut(self.splits[digits.len()]);
 
-        let mut low_part = ring.accumulator(power.get());
+        let mut low_part = spare.pop().unwrap_or_else(|| ring.accumulator(ring.one()));
+        low_part.copy(power);
         low_part.square_times(self.shape.digit_bits * high.len());
-        self.cancel(ring, &mut low_part, low);
+        self.cancel(ring, &mut low_part, low, spare);
+        spare.push(low_part);
         for (digit, windows) in low.iter().zip(tables) {
             let bits = self.shape.digit_bits / windows.len();
             for (table, shift) in windows.iter().zip((0..).step_by(bits)) {
                 power.mul_entry(table, digit >> shift & ((1 << bits) - 1));
             }
         }
-        self.cancel(ring, power, high);
+        self.cancel(ring, power, high, spare);
     }
 }
 
 /// Setting a digit aside costs a squaring for each bit, and cancelling one costs a table product for
-/// each window, which takes about 4/3 as long. So the best splits are uneven.
+/// each window, which takes 4/3 as long, and more to scan a long table. So the best splits are uneven.
 fn cheapest_splits(digits: usize, shape: Shape) -> Vec<usize> {
-    // In thirds of a squaring: the cost of cancelling the top digits, for each number of them.
+    // In sixths of a squaring: the cost of cancelling the top digits, for each number of them.
     let mut cancelling = vec![0];
     for above in 0..digits {
-        cancelling.push(cancelling[above] + 4 * shape.digit_bits / shape.window(above));
+        let window = shape.window(above);
+        let product = 8 + (1 << window) / 16;
+        cancelling.push(cancelling[above] + product * shape.digit_bits / window);
     }
     let (mut costs, mut splits) = (vec![0; digits + 1], vec![0; digits + 1]);
     for len in 2..=digits {
         let cost = |low: usize| {
             let high = len - low;
-            let here = 3 * shape.digit_bits * high + cancelling[len] - cancelling[high];
+            let here = 6 * shape.digit_bits * high + cancelling[len] - cancelling[high];
             costs[low] + costs[high] + here
         };
         let best = (1..len).min_by_key(|&low| cost(low)).expect("two digits can be split");

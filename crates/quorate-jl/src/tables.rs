@@ -1,8 +1,11 @@
 //! Tables for a key's fixed bases, built when first needed and enlarged when used often.
 
-use std::sync::{
-    Arc, Mutex, PoisonError,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use quorate_arith::{Comb, Element, Ring};
@@ -23,26 +26,30 @@ const LARGE_ENTRIES: usize = 1024;
 
 static LARGE_COUNT: AtomicUsize = AtomicUsize::new(0);
 
+/// The most exponent widths that a base's large tables are fitted to. An MtA has three.
+const MAX_WIDTHS: usize = 4;
+
 /// The base `root^(2^shift)`, with its tables.
 pub(crate) struct FixedBase {
     root: Element,
     shift: usize,
     /// The exponent widths that tables are built for: messages and short randomness, then full
     /// randomness. A base that never meets the second never pays for it.
-    widths: [usize; 2],
-    cache: Mutex<Cache>,
+    classes: [usize; 2],
+    /// With the first widths that this base met.
+    cache: Mutex<(Cache<Comb>, BTreeSet<usize>)>,
 }
 
-#[derive(Default)]
-struct Cache {
+/// Tables that are small at first.
+pub(crate) struct Cache<T> {
     usage: Usage,
-    /// With whether it is large.
-    comb: Option<(bool, Arc<Comb>)>,
+    /// With whether they are large.
+    tables: Option<(bool, Arc<T>)>,
 }
 
 /// How often some tables have been used.
 #[derive(Default)]
-pub(crate) struct Usage {
+struct Usage {
     uses: usize,
     /// Whether they are counted in `LARGE_COUNT`.
     large: bool,
@@ -57,9 +64,9 @@ impl FixedBase {
         limit: Option<usize>,
     ) -> Self {
         let full = parameters.proven_randomness_bits(parameters.hiding_bits(), MAX_BATCH);
-        let widths = [parameters.k + parameters.t, full];
-        let widths = widths.map(|width| width.min(limit.unwrap_or(width)));
-        Self { root, shift, widths, cache: Mutex::default() }
+        let classes = [parameters.k + parameters.t, full];
+        let classes = classes.map(|width| width.min(limit.unwrap_or(width)));
+        Self { root, shift, classes, cache: Mutex::default() }
     }
 
     pub(crate) fn element(&self, ring: &Ring) -> Element {
@@ -68,29 +75,50 @@ impl FixedBase {
 
     /// Tables for an exponent of this width, unless it is wider than any that we keep them for.
     pub(crate) fn comb(&self, ring: &Ring, width: usize) -> Option<Arc<Comb>> {
-        let width = self.widths.into_iter().find(|&class| width <= class)?;
-        // A panic while building leaves the old tables, which are still right.
-        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_large = cache.usage.earns_large_tables();
-        let width = match &cache.comb {
-            Some((was_large, comb)) if *was_large == is_large && comb.width() >= width => {
-                return Some(comb.clone());
+        let class = self.classes.into_iter().find(|&class| width <= class)?;
+        let (cache, met) = &mut *self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if met.len() < MAX_WIDTHS {
+            met.insert(width);
+        }
+        let class = cache.tables.as_ref().map_or(class, |(_, comb)| comb.width().max(class));
+        let build = |is_large: bool| {
+            let base = self.element(ring);
+            if !is_large {
+                return Comb::new(ring, &base, class, 6, 3);
             }
-            Some((_, comb)) => width.max(comb.width()),
-            None => width,
+            let widths: Vec<_> = met.range(..class).copied().chain([class]).collect();
+            let bytes = LARGE_BYTES.max(LARGE_ENTRIES * ring.modulus().width() / 8);
+            Comb::within(ring, &base, &widths, bytes)
         };
-        let (base, entry_bytes) = (self.element(ring), ring.modulus().width() / 8);
-        let comb = match is_large {
-            true => Comb::within(ring, &base, width, LARGE_BYTES.max(LARGE_ENTRIES * entry_bytes)),
-            false => Comb::new(ring, &base, width, 6, 3),
-        };
-        Some(cache.comb.insert((is_large, Arc::new(comb))).1.clone())
+        Some(cache.get(|comb| comb.width() == class, build))
+    }
+}
+
+impl<T> Cache<T> {
+    /// Counts one more use. `build` is told whether to make large tables, and runs unless the last
+    /// ones have that size and still `serve`. A panic in it leaves those, which are still right.
+    pub(crate) fn get(
+        &mut self,
+        serve: impl FnOnce(&T) -> bool,
+        build: impl FnOnce(bool) -> T,
+    ) -> Arc<T> {
+        let is_large = self.usage.earns_large_tables();
+        match &self.tables {
+            Some((was_large, tables)) if *was_large == is_large && serve(tables) => tables.clone(),
+            _ => self.tables.insert((is_large, Arc::new(build(is_large)))).1.clone(),
+        }
+    }
+}
+
+impl<T> Default for Cache<T> {
+    fn default() -> Self {
+        Self { usage: Usage::default(), tables: None }
     }
 }
 
 impl Usage {
     /// Counts one more use, and returns whether it gets large tables.
-    pub(crate) fn earns_large_tables(&mut self) -> bool {
+    fn earns_large_tables(&mut self) -> bool {
         self.uses = self.uses.saturating_add(1);
         if self.uses > BUSY && !self.large {
             let claim = |count| (count < MAX_LARGE).then_some(count + 1);

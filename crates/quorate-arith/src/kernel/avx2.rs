@@ -5,13 +5,14 @@
 
 use core::arch::asm;
 use core::arch::x86_64::{
-    __m256i, _mm256_add_epi64, _mm256_and_si256, _mm256_blend_epi32, _mm256_mul_epu32,
-    _mm256_permute4x64_epi64, _mm256_set1_epi64x, _mm256_setzero_si256, _mm256_sllv_epi64,
-    _mm256_srli_epi64, _mm256_sub_epi64,
+    __m128i, __m256i, _mm256_add_epi8, _mm256_add_epi64, _mm256_and_si256, _mm256_blend_epi32,
+    _mm256_broadcastsi128_si256, _mm256_mul_epu32, _mm256_permute4x64_epi64, _mm256_set1_epi8,
+    _mm256_set1_epi64x, _mm256_setzero_si256, _mm256_shuffle_epi8, _mm256_sllv_epi64,
+    _mm256_srli_epi64, _mm256_srlv_epi64, _mm256_sub_epi64,
 };
-use core::mem::replace;
+use core::mem::{replace, transmute};
 
-use super::bytes::{load, store};
+use super::bytes::{load, selector, store};
 use super::digits::radix29::{DIGIT_BITS, DIGIT_MASK, LANES, Operand};
 use super::digits::{BLOCK, Block};
 
@@ -33,6 +34,30 @@ pub(super) fn prepare(prepared: &mut [Prepared], digits: &[Block]) {
         let leaving = _mm256_sub_epi64(above, load(high));
         let all = [store(replace(&mut entering, leaving)), within, within, store(leaving)];
         rises.copy_from_slice(all.as_flattened());
+    }
+}
+
+/// The digits of a number of 16 `bytes` or more.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn unpack(digits: &mut [Block], bytes: &[u8]) {
+    // Four digits lie within 16 bytes.
+    let half = |byte: usize, bit: u64| {
+        let start = byte.min(bytes.len() - 16);
+        let window = *bytes[start..].first_chunk().expect("16 bytes are there");
+        // SAFETY: both types are 16 bytes, of which any pattern is valid.
+        let window = _mm256_broadcastsi128_si256(unsafe { transmute::<[u8; 16], __m128i>(window) });
+        let bits = [0, 1, 2, 3].map(|digit| bit + DIGIT_BITS as u64 * digit);
+        let wanted =
+            load(bits.map(|bit| 0x0706_0504_0302_0100 + 0x0101_0101_0101_0101 * (bit / 8)));
+        let wanted = _mm256_add_epi8(wanted, _mm256_set1_epi8((byte - start) as i8));
+        let words = _mm256_shuffle_epi8(window, selector(wanted));
+        let digits = _mm256_srlv_epi64(words, load(bits.map(|bit| bit % 8)));
+        store(_mm256_and_si256(digits, load([DIGIT_MASK; LANES])))
+    };
+    for (block, byte) in digits.iter_mut().zip((0..).step_by(DIGIT_BITS)) {
+        let halves = [half(byte, 0), half(byte + LANES * DIGIT_BITS / 8, 4)];
+        block.copy_from_slice(halves.as_flattened());
     }
 }
 

@@ -19,6 +19,21 @@ pub(super) fn store(vector: Vector) -> [u64; LIMBS] {
     unsafe { core::mem::transmute(vector) }
 }
 
+/// Asks for as much memory as `read`, some way further on. A CPU's own prefetching stops at each page,
+/// which makes a table that has left the cache over twice as slow.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn prefetch_beyond<T: ?Sized>(read: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..size_of_val(read)).step_by(64) {
+        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        const DISTANCE: usize = 6144;
+        let address = core::ptr::from_ref(read).cast::<i8>().wrapping_add(DISTANCE + line);
+        // SAFETY: every x86-64 CPU has the instruction, and it faults at no address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address) };
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 mod vector {
     use core::arch::x86_64::{

@@ -33,15 +33,28 @@ pub(super) type Block = [u64; BLOCK];
 /// The most digits of 52 bits for which no column overflows.
 const MOST_LONG_DIGITS: usize = 1016;
 
+/// The limbs that fill one vector, which is the least that can be unpacked.
+const FEWEST_LIMBS: usize = 8;
+
+/// For both constants of routines that serve every [`Shape`]. Others serve just the one that they name.
+const ANY: usize = 0;
+
 /// The code for one radix. Only a CPU with its instructions may call it.
 #[derive(Clone, Copy)]
 struct Routines {
     unpack: unsafe fn(digits: &mut [u64], limbs: &[u64]),
-    mul: unsafe fn(&mut Product<'_>),
+    mul: unsafe fn(&mut Product<'_>, factor: &[u64]),
     square: unsafe fn(&mut Product<'_>),
     /// Derives what products need from a number's digits, in this many words for each block.
     prepare: unsafe fn(prepared: &mut [u64], digits: &[u64]),
     prepared_words: usize,
+}
+
+/// What is public about a modulus: it has this many limbs, and is 1 modulo `2^k`.
+#[derive(Clone, Copy)]
+struct Shape {
+    limbs: usize,
+    k: usize,
 }
 
 /// A modulus, prepared for reduction.
@@ -50,11 +63,8 @@ pub(crate) struct Modulus {
     radix: Radix,
     /// This CPU has their instructions.
     routines: Routines,
-    /// `L`.
-    len: usize,
-    /// How many low digits of `M` spell 1.
-    skipped: usize,
-    /// The digits of `M` above those.
+    shape: Shape,
+    /// The digits of `M` above those that are skipped.
     multiple: Aligned,
     /// Unless `M = N`: the digits of `N`, and `M/N`.
     last: Option<(Aligned, Zeroizing<Block>)>,
@@ -70,29 +80,41 @@ pub(crate) struct Product<'a> {
     prepared: Aligned,
     /// Working memory, twice as long.
     total: Aligned,
-    /// A factor's limbs, with room to unpack them.
+    /// A factor's digits, unless they fit in the total.
     factor: Aligned,
 }
 
 impl Radix {
     /// Unless this CPU lacks their instructions.
+    fn routines(self, Shape { limbs, k }: Shape) -> Option<Routines> {
+        // Joye-Libert's `N`, `p` and `q̄` at λ = 128 gain up to a quarter from code for their shapes.
+        // WebAssembly is downloaded, and does without.
+        match (limbs, k) {
+            _ if cfg!(target_arch = "wasm32") => self.routines_for::<ANY, ANY>(),
+            (72, 1) => self.routines_for::<72, 1>(),
+            (36, 1024) => self.routines_for::<36, 1024>(),
+            (36, 1) => self.routines_for::<36, 1>(),
+            _ => self.routines_for::<ANY, ANY>(),
+        }
+    }
+
     #[cfg(target_arch = "x86_64")]
-    fn routines(self) -> Option<Routines> {
+    fn routines_for<const LIMBS: usize, const K: usize>(self) -> Option<Routines> {
         match self {
-            Self::Bits29 => is_x86_feature_detected!("avx2").then_some(radix29::ROUTINES),
+            Self::Bits29 => is_x86_feature_detected!("avx2").then(radix29::routines::<LIMBS, K>),
             // The compiler takes the last two for granted wherever it may use the others.
             Self::Bits52 => (is_x86_feature_detected!("avx512f")
                 && is_x86_feature_detected!("avx512ifma")
                 && is_x86_feature_detected!("avx512vbmi")
                 && is_x86_feature_detected!("avx512bw")
                 && is_x86_feature_detected!("avx2"))
-            .then_some(radix52::ROUTINES),
+            .then(radix52::routines::<LIMBS, K>),
         }
     }
 
     #[cfg(target_arch = "wasm32")]
-    fn routines(self) -> Option<Routines> {
-        (self == Self::Bits29).then_some(radix29::ROUTINES)
+    fn routines_for<const LIMBS: usize, const K: usize>(self) -> Option<Routines> {
+        (self == Self::Bits29).then(radix29::routines::<LIMBS, K>)
     }
 
     pub(super) const fn bits(self) -> usize {
@@ -121,6 +143,28 @@ impl Radix {
     }
 }
 
+impl Shape {
+    /// The digits that a running product can fill.
+    const fn used(self, radix: Radix) -> usize {
+        (64 * self.limbs + 4).div_ceil(radix.bits())
+    }
+
+    /// `L`.
+    const fn len(self, radix: Radix) -> usize {
+        self.used(radix).next_multiple_of(BLOCK)
+    }
+
+    /// Whether `M = N`.
+    const fn is_sparse(self, radix: Radix) -> bool {
+        self.k >= radix.bits() * BLOCK
+    }
+
+    /// The low digits of `M` that spell 1, in whole blocks.
+    fn skipped(self, radix: Radix) -> usize {
+        (self.k / radix.bits() / BLOCK).max(1) * BLOCK
+    }
+}
+
 impl Routines {
     fn room_for(self, digits: &[u64]) -> Aligned {
         Aligned::zeros(digits.len() / BLOCK * self.prepared_words)
@@ -129,24 +173,24 @@ impl Routines {
 
 impl Modulus {
     /// Prepares an odd modulus that is 1 modulo `2^k`, unless this CPU lacks the instructions for
-    /// that radix, or the modulus is too long for it.
+    /// that radix, or the modulus is too short or too long for it.
     pub(crate) fn new(radix: Radix, modulus: &Uint, k: usize) -> Option<Self> {
-        let len = (64 * modulus.limbs().len() + 4).div_ceil(radix.bits()).next_multiple_of(BLOCK);
-        let routines = radix.routines()?;
-        if radix == Radix::Bits52 && len > MOST_LONG_DIGITS {
+        let shape = Shape { limbs: modulus.limbs().len(), k };
+        let (len, skipped, routines) =
+            (shape.len(radix), shape.skipped(radix), radix.routines(shape)?);
+        if shape.limbs < FEWEST_LIMBS || radix == Radix::Bits52 && len > MOST_LONG_DIGITS {
             return None;
         }
-        let skipped = k / radix.bits() / BLOCK * BLOCK;
         let prepare = |digits: &[u64]| {
             let mut prepared = routines.room_for(digits);
             // SAFETY: this CPU has the instructions for these routines.
             unsafe { (routines.prepare)(&mut prepared, digits) };
             prepared
         };
-        if skipped >= BLOCK {
+        if shape.is_sparse(radix) {
             let multiple = radix.digits(&modulus.shr(radix.bits() * skipped), len - skipped);
             let prepared = [prepare(&multiple), prepare(&[])];
-            return Some(Self { radix, routines, len, skipped, multiple, last: None, prepared });
+            return Some(Self { radix, routines, shape, multiple, last: None, prepared });
         }
         // Newton's iteration doubles the correct bits, of which an odd number starts with three.
         let bits = radix.bits() * BLOCK;
@@ -157,38 +201,54 @@ impl Modulus {
         let inverse = Zeroizing::new(core::array::from_fn(|i| radix.digit(&inverse, i)));
         let digits = radix.digits(modulus, len);
         let (prepared, last) = ([prepare(&multiple), prepare(&digits)], Some((digits, inverse)));
-        Some(Self { radix, routines, len, skipped: BLOCK, multiple, last, prepared })
+        Some(Self { radix, routines, shape, multiple, last, prepared })
     }
 
     /// The exponent of `R`.
     pub(crate) fn r_bits(&self) -> usize {
-        self.radix.bits() * self.len
+        self.radix.bits() * self.len()
+    }
+
+    fn len(&self) -> usize {
+        self.shape.len(self.radix)
+    }
+
+    /// Its shape, as a constant in routines that have one.
+    #[inline(always)]
+    fn shape<const LIMBS: usize, const K: usize>(&self) -> Shape {
+        if LIMBS == ANY { self.shape } else { Shape { limbs: LIMBS, k: K } }
     }
 }
 
 impl<'a> Product<'a> {
     /// A product of zero.
     pub(crate) fn new(modulus: &'a Modulus) -> Self {
-        let digits = Aligned::zeros(modulus.len + 2 * modulus.radix.padding());
+        let digits = Aligned::zeros(modulus.len() + 2 * modulus.radix.padding());
         Self {
             modulus,
             prepared: modulus.routines.room_for(&digits),
             digits,
-            total: Aligned::zeros(2 * modulus.len),
-            factor: Aligned::zeros(modulus.r_bits() / 64 + 2),
+            total: Aligned::zeros(2 * modulus.len()),
+            factor: Aligned::zeros(match modulus.radix {
+                Radix::Bits29 => modulus.len(),
+                Radix::Bits52 => 0,
+            }),
         }
     }
 
     pub(crate) fn set(&mut self, value: &[u64]) {
-        self.factor[..value.len()].copy_from_slice(value);
+        let digits = &mut self.digits[self.modulus.radix.padding()..][..self.modulus.len()];
         // SAFETY: this CPU has the instructions for the modulus's routines.
-        unsafe { (self.modulus.routines.unpack)(&mut self.digits, &self.factor) }
+        unsafe { (self.modulus.routines.unpack)(digits, value) }
+    }
+
+    pub(crate) fn copy(&mut self, other: &Self) {
+        self.digits.copy_from_slice(&other.digits);
     }
 
     pub(crate) fn mul(&mut self, factor: &[u64]) {
-        self.factor[..factor.len()].copy_from_slice(factor);
         // SAFETY: this CPU has the instructions for the modulus's routines.
-        unsafe { (self.modulus.routines.mul)(self) }
+        unsafe { (self.modulus.routines.mul)(self, factor) }
     }
 
     pub(crate) fn square(&mut self) {
@@ -214,6 +274,12 @@ impl<'a> Product<'a> {
             top = top.wrapping_sub(borrow & fits);
         }
     }
+}
+
+#[inline(always)]
+fn bytes_of(limbs: &[u64]) -> &[u8] {
+    // SAFETY: a limb is eight bytes with no padding, and any of them is a valid `u8`.
+    unsafe { limbs.align_to::<u8>().1 }
 }
 
 /// Joins digits, which may be a little over `BITS` bits long, into limbs.

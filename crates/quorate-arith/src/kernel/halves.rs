@@ -11,14 +11,11 @@ pub(crate) fn add_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
     row.carry()
 }
 
-/// `total -= a·factor` for equal lengths; returns the limb borrowed.
+/// `limb·factor`, for a factor below `2^32`.
 #[inline]
-pub(crate) fn sub_mul_row(total: &mut [u64], a: &[u64], factor: u64) -> u64 {
-    let mut row = Row::new(factor);
-    for (total, &limb) in total.iter_mut().zip(a) {
-        *total = !row.step(!*total, limb);
-    }
-    row.carry()
+pub(crate) fn mul_half(limb: u64, factor: u64) -> u128 {
+    let lower = mul_add(low(limb), factor, 0, 0);
+    u128::from(mul_add(limb >> 32, factor, lower >> 32, 0)) << 32 | u128::from(low(lower))
 }
 
 /// Each half of the factor has a carry chain of its own, so that the two overlap in the CPU. The
@@ -89,7 +86,8 @@ mod tests {
             }
             let mut total = start.clone();
             assert_eq!((add_mul_row(&mut total, &a, factor), &total), (carry, &expected));
-            assert_eq!((sub_mul_row(&mut total, &a, factor), &total), (carry, &start));
+            let (limb, half) = (limb(), low(factor));
+            assert_eq!(mul_half(limb, half), u128::from(limb) * u128::from(half));
         }
     }
 }

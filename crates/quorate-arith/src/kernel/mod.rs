@@ -29,7 +29,7 @@ mod simd128;
 pub(crate) mod sliced;
 
 /// The entries that one pass over a comb's table fetches.
-pub(crate) const BATCH: usize = 16;
+pub(crate) const BATCH: usize = 32;
 
 /// An implementation of the inner loops. All give the same results, in constant time, on
 /// little-endian limbs. No slice may be empty.

@@ -47,6 +47,16 @@ pub(super) fn prepare(prepared: &mut [Prepared], digits: &[Block]) {
     }
 }
 
+/// The digits of a number of eight `bytes` or more.
+pub(super) fn unpack(digits: &mut [Block], bytes: &[u8]) {
+    for (digit, bit) in digits.as_flattened_mut().iter_mut().zip((0..).step_by(DIGIT_BITS)) {
+        let start = (bit / 8).min(bytes.len() - 8);
+        let word =
+            u64::from_le_bytes(*bytes[start..].first_chunk().expect("eight bytes are there"));
+        *digit = word.unbounded_shr((bit - 8 * start) as u32) & DIGIT_MASK;
+    }
+}
+
 /// `total += a·block`. It adds at most 8 products to a column.
 pub(super) fn add_product(total: &mut [u64], a: Operand<'_>, block: &Block) {
     sweep(total, a.prepared, block);

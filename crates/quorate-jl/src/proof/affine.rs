@@ -8,7 +8,7 @@ use super::{
     sigma::{Equation, Relation, TOO_WIDE, Witness},
 };
 use crate::{
-    Ciphertext, Error, Key, Opening,
+    Ciphertext, Error, Key, Opening, PublicKey,
     group::{Form, Generator},
 };
 
@@ -33,7 +33,8 @@ pub struct Affine<'a> {
     widths: AffineWidths,
     witnesses: [Witness; 3],
     opening: Option<&'a Opening>,
-    /// One chain of squarings of `C` serves every result and every proof.
+    /// One chain of squarings of `C` serves every result and every proof, and may serve to
+    /// verify `C` itself.
     tables: OnceLock<Comb>,
 }
 
@@ -155,11 +156,19 @@ impl<'a> Affine<'a> {
     }
 
     fn tabled(&self) -> Generator<'_> {
+        Generator::Tabled(self.input, self.tables())
+    }
+
+    fn tables(&self) -> &Comb {
         let (ring, parameters) = (self.key.public.ring(), self.key.public.parameters());
         let width = parameters.proven_message_bits(self.widths.factor);
-        let tables =
-            self.tables.get_or_init(|| Comb::new(ring, &ring.element(self.input), width, 6, 1));
-        Generator::Tabled(self.input, tables)
+        // In an MtA, a challenge then fills one block, a factor three and a mask all four.
+        self.tables.get_or_init(|| Comb::new(ring, &ring.element(self.input), width, 5, 4))
+    }
+
+    /// The input's tables, if the input is this number under this key.
+    pub(super) fn tables_of(&self, key: &PublicKey, value: &Uint) -> Option<&Comb> {
+        (self.key.public == key && self.input == value).then(|| self.tables())
     }
 
     fn relation<'r>(
@@ -169,8 +178,13 @@ impl<'a> Affine<'a> {
         links: &[&'r dyn Link],
     ) -> Relation<'r> {
         let terms = vec![(input, 0), (Generator::Y(0), 1), (Generator::H, 2)];
-        let equation =
-            Equation { key: self.key, form: Form::Ciphertext, terms, images: vec![result] };
+        let equation = Equation {
+            key: self.key,
+            form: Form::Ciphertext,
+            terms,
+            images: vec![result],
+            image_tables: None,
+        };
         Relation {
             name: "jl affine proof",
             witnesses: self.witnesses.into(),

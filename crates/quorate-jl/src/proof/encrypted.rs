@@ -2,7 +2,7 @@ use quorate_arith::Uint;
 use rand_core::CryptoRng;
 
 use super::{
-    Proof,
+    Affine, Proof,
     sigma::{Equation, Relation, Witness},
 };
 use crate::{Ciphertext, Error, Key, MAX_BATCH, Opening, PublicKey};
@@ -21,6 +21,7 @@ pub struct Encrypted<'a> {
     ciphertexts: &'a [Ciphertext],
     message_bits: usize,
     randomness_bits: usize,
+    next: Option<&'a Affine<'a>>,
 }
 
 impl<'a> Encrypted<'a> {
@@ -30,7 +31,14 @@ impl<'a> Encrypted<'a> {
     /// [`hiding_bits`](crate::Parameters::hiding_bits); that of [`PublicKey::encrypt`] has
     /// [`modulus_bits`](crate::Parameters::modulus_bits).
     pub fn new(ciphertexts: &'a [Ciphertext], message_bits: usize, randomness_bits: usize) -> Self {
-        Self { ciphertexts, message_bits, randomness_bits }
+        Self { ciphertexts, message_bits, randomness_bits, next: None }
+    }
+
+    /// Lets the verifier of a single ciphertext share its squarings with the operations that it will
+    /// then perform on it. Every verdict stays the same.
+    #[doc(hidden)]
+    pub fn before(self, next: &'a Affine<'a>) -> Self {
+        Self { next: Some(next), ..self }
     }
 
     /// Proves the statement. A wrong opening gives a proof that does not verify.
@@ -60,9 +68,23 @@ impl<'a> Encrypted<'a> {
         Ok(Relation {
             name: "jl encryption proof",
             witnesses: self.witnesses(key.public)?.into(),
-            equations: vec![Equation::encryption(key, [0, 1], self.images(key.public)?)],
+            equations: vec![self.equation(key, [0, 1], self.images(key.public)?)],
             links: Vec::new(),
         })
+    }
+
+    /// `image = y^m·h^r` for each of `images`, with the witnesses at these indices.
+    pub(super) fn equation<'r>(
+        &'r self,
+        key: Key<'r>,
+        witnesses: [usize; 2],
+        images: Vec<&'r Uint>,
+    ) -> Equation<'r> {
+        let image_tables = match (self.next, images.as_slice()) {
+            (Some(next), [image]) => next.tables_of(key.public, image),
+            _ => None,
+        };
+        Equation { image_tables, ..Equation::encryption(key, witnesses, images) }
     }
 
     /// The message and the randomness of each ciphertext.

@@ -78,7 +78,7 @@ impl<'a> Equal<'a> {
 
         let mut equations = Vec::new();
         for (i, image) in images.into_iter().enumerate() {
-            equations.push(Equation::encryption(encryption, [i, count + i], vec![image]));
+            equations.push(self.encrypted.equation(encryption, [i, count + i], vec![image]));
         }
         for (j, image) in self.commitments.iter().enumerate() {
             let (messages, image) =

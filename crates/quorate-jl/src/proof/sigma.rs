@@ -1,7 +1,7 @@
 //! The one Σ-protocol behind every proof of an opening: integer witnesses, products of powers,
 //! and Fiat-Shamir.
 
-use quorate_arith::Uint;
+use quorate_arith::{Base, Comb, Uint};
 use quorate_common::{Transcript, parallel};
 use rand_core::CryptoRng;
 use subtle::{Choice, ConstantTimeEq};
@@ -40,6 +40,8 @@ pub(super) struct Equation<'a> {
     /// Each generator, with the index of its witness.
     pub(super) terms: Vec<(Generator<'a>, usize)>,
     pub(super) images: Vec<&'a Uint>,
+    /// Tables for the image modulo `N`, where there is only one.
+    pub(super) image_tables: Option<&'a Comb>,
 }
 
 impl Relation<'_> {
@@ -199,7 +201,7 @@ impl<'a> Equation<'a> {
     /// `image = y^m·h^r`, for the witnesses at these indices.
     pub(super) fn encryption(key: Key<'a>, [m, r]: [usize; 2], images: Vec<&'a Uint>) -> Self {
         let terms = vec![(Generator::Y(0), m), (Generator::H, r)];
-        Self { key, form: Form::Ciphertext, terms, images }
+        Self { key, form: Form::Ciphertext, terms, images, image_tables: None }
     }
 
     /// `image = (Π y_i^m_i·h^r)^(2^k)`, for the witnesses at these indices.
@@ -210,7 +212,7 @@ impl<'a> Equation<'a> {
         image: &'a Uint,
     ) -> Self {
         let terms = (0..).map(Generator::Y).zip(messages).chain([(Generator::H, r)]).collect();
-        Self { key, form: Form::Commitment, terms, images: vec![image] }
+        Self { key, form: Form::Commitment, terms, images: vec![image], image_tables: None }
     }
 
     fn at<'b>(&'b self, exponents: &'b [Uint]) -> Vec<Term<'b>> {
@@ -220,10 +222,17 @@ impl<'a> Equation<'a> {
     /// The only first message that these challenges and responses answer.
     fn first_message(&self, challenges: &[Uint], responses: &[Uint]) -> Result<Uint, Error> {
         let ring = self.key.public.ring();
-        let images: Vec<_> = self.images.iter().map(|image| ring.element(image)).collect();
-        let inverses = ring.invert_all_vartime(&images).ok_or(Error::Element)?;
+        let one = [Uint::one()];
+        // Tables are for the image and not its inverse, so their power is taken first.
+        let (bases, exponents) = match (self.image_tables, challenges) {
+            (Some(tables), [e]) => {
+                (vec![ring.multi_pow_vartime(&[(Base::Comb(tables), e)])], one.as_slice())
+            }
+            _ => (self.images.iter().map(|image| ring.element(image)).collect(), challenges),
+        };
+        let inverses = ring.invert_all_vartime(&bases).ok_or(Error::Element)?;
         let inverses: Vec<Uint> = inverses.iter().map(|inverse| ring.value(inverse)).collect();
-        let divisors: Vec<_> = inverses.iter().zip(challenges).collect();
+        let divisors: Vec<_> = inverses.iter().zip(exponents).collect();
         Ok(self.key.product_vartime(self.form, &self.at(responses), &divisors))
     }
 }

@@ -142,13 +142,19 @@ impl JoyeLibert {
     ) -> Result<(Vec<Answer>, Shares, Vec<Witness>), Error> {
         // Step 2a: nothing is computed from an input until the whole request has passed.
         request.check_shape(&self.own.profile, inputs.len())?;
-        let ciphertexts = self.verify_request(cx, request).map_err(blame(REQUEST_PROOF))?;
+        let (OwnKey { profile, secret }, peer) = (&*self.own, self.peer.public());
+        let (q, widths, transcript) =
+            (cx.modulus(), profile.reply(inputs.len()), self.as_sender(cx));
+        let ciphertexts = request.ciphertexts(peer).map_err(blame(REQUEST_PROOF))?;
+        let affines = ciphertexts.iter().map(|ciphertext| Affine::new(peer, ciphertext, widths));
+        let affines: Vec<_> = affines.collect::<Result<_, _>>().map_err(misuse)?;
+        let encrypted = statement(profile, &ciphertexts).before(&affines[0]);
+        let verified =
+            request.verify(profile, &transcript, encrypted, peer, (secret.public(), secret));
+        verified.map_err(blame(REQUEST_PROOF))?;
 
-        let (q, widths) = (cx.modulus(), self.own.profile.reply(inputs.len()));
-        let transcript = self.as_sender(cx);
-        let rows = ciphertexts.iter().zip(inputs).enumerate();
-        let rows = parallel::map_random(rows, rng, |(i, (ciphertext, row)), rng| {
-            let affine = Affine::new(self.peer.public(), ciphertext, widths)?;
+        let rows = ciphertexts.iter().zip(affines).zip(inputs).enumerate();
+        let rows = parallel::map_random(rows, rng, |(i, ((ciphertext, affine), row)), rng| {
             let answer = |(j, input): (usize, &Input<'_>)| {
                 // Steps 2a to 2c: C1 = C^ã·y^α'·h^r with its proof, and the share α = -α'.
                 let lifted = self.lift(q, input.value(), rng);
@@ -167,15 +173,6 @@ impl JoyeLibert {
         let (answers, shares, witnesses): (Vec<_>, Shares, Vec<_>) =
             rows.into_iter().collect::<Result<_, _>>().map_err(misuse)?;
         Ok((answers.concat(), shares, witnesses.into_iter().flatten().collect()))
-    }
-
-    pub(super) fn verify_request(
-        &self,
-        cx: &Context<'_>,
-        request: &Request,
-    ) -> Result<Vec<Ciphertext>, quorate_jl::Error> {
-        let OwnKey { profile, secret } = &*self.own;
-        request.verify(profile, &self.as_sender(cx), self.peer.public(), (secret.public(), secret))
     }
 
     /// `ã = a + ρ·q`. A cheating receiver can read `ã` modulo a small number, which `ρ` makes uniform.
@@ -204,30 +201,36 @@ impl Request {
             .require(self.ciphertexts.len() == rows && self.commitments.len() == commitments)
     }
 
-    /// The sender's public key comes with the key to compute under, which may be its secret one.
+    pub(super) fn ciphertexts(
+        &self,
+        receiver: &PublicKey,
+    ) -> Result<Vec<Ciphertext>, quorate_jl::Error> {
+        self.ciphertexts.iter().map(|it| Ciphertext::from_bytes(receiver, it)).collect()
+    }
+
+    /// Verifies the proof of `encrypted`, the [`statement`] about this request's ciphertexts. The
+    /// sender's public key comes with the key to compute under, which may be its secret one.
     pub(super) fn verify<'k>(
         &self,
         profile: &Profile,
         transcript: &Transcript,
+        encrypted: Encrypted<'_>,
         receiver: &PublicKey,
         (sender, sender_key): (&PublicKey, impl Into<Key<'k>>),
-    ) -> Result<Vec<Ciphertext>, quorate_jl::Error> {
-        let ciphertexts = self.ciphertexts.iter().map(|it| Ciphertext::from_bytes(receiver, it));
-        let ciphertexts: Vec<_> = ciphertexts.collect::<Result<_, _>>()?;
-        let (encrypted, context) = (statement(profile, &ciphertexts), request_context(transcript));
+    ) -> Result<(), quorate_jl::Error> {
+        let context = request_context(transcript);
         if profile.committed {
             let commitments = self.commitments.iter().map(|it| Commitment::from_bytes(sender, it));
             let commitments: Vec<_> = commitments.collect::<Result<_, _>>()?;
             let keys: [Key<'_>; 2] = [receiver.into(), sender_key.into()];
-            Equal::new(encrypted, &commitments).verify(keys[0], keys[1], &context, &self.proof)?;
+            Equal::new(encrypted, &commitments).verify(keys[0], keys[1], &context, &self.proof)
         } else {
-            encrypted.verify(receiver, &context, &self.proof)?;
+            encrypted.verify(receiver, &context, &self.proof)
         }
-        Ok(ciphertexts)
     }
 }
 
-fn statement<'a>(profile: &Profile, ciphertexts: &'a [Ciphertext]) -> Encrypted<'a> {
+pub(super) fn statement<'a>(profile: &Profile, ciphertexts: &'a [Ciphertext]) -> Encrypted<'a> {
     Encrypted::new(ciphertexts, profile.input_bits, profile.request_randomness())
 }
 

@@ -10,7 +10,7 @@ use rand_core::CryptoRng;
 use super::{
     JoyeLibert, Profile,
     checks::{REPLY_PROOF, REQUEST_PROOF, blame, misuse},
-    protocol::{Answer, Request, Tie, reply_context, transcript},
+    protocol::{Answer, Request, Tie, reply_context, statement, transcript},
 };
 use crate::{
     Check, Context, Error, Input,
@@ -79,8 +79,10 @@ impl Verifiable for JoyeLibert {
     ) -> Result<(), Error> {
         request.check_shape(profile, rows)?;
         let transcript = transcript(profile, cx, receiver, sender);
-        let verified = request.verify(profile, &transcript, receiver, (sender, sender));
-        verified.map(drop).map_err(blame(REQUEST_PROOF))
+        let ciphertexts = request.ciphertexts(receiver).map_err(blame(REQUEST_PROOF))?;
+        let encrypted = statement(profile, &ciphertexts);
+        let verified = request.verify(profile, &transcript, encrypted, receiver, (sender, sender));
+        verified.map_err(blame(REQUEST_PROOF))
     }
 
     fn check_reply(

@@ -22,14 +22,17 @@
 //! gains the worth of at most 56 between carries, and with what it started from and the `2^35` that
 //! reduction hands up, stays below `57·2^58 < 2^64`.
 
-use super::{BLOCK, Block, Modulus, Product, Routines};
+use super::{BLOCK, Block, Modulus, Product, Routines, bytes_of};
+use crate::kernel::Radix::Bits29;
 #[cfg(target_arch = "x86_64")]
 use crate::kernel::avx2 as vectors;
 #[cfg(target_arch = "wasm32")]
 use crate::kernel::simd128 as vectors;
 
-pub(super) const ROUTINES: Routines =
-    Routines { unpack, mul, square, prepare, prepared_words: PREPARED };
+pub(super) fn routines<const LIMBS: usize, const K: usize>() -> Routines {
+    let (mul, square) = (mul::<LIMBS, K>, square::<LIMBS, K>);
+    Routines { unpack, mul, square, prepare, prepared_words: PREPARED }
+}
 
 pub(crate) const DIGIT_BITS: usize = 29;
 pub(crate) const DIGIT_MASK: u64 = (1 << DIGIT_BITS) - 1;
@@ -51,9 +54,14 @@ pub(crate) struct Operand<'a> {
 }
 
 impl<'a> Operand<'a> {
+    /// For a number of `len` digits.
     #[inline]
-    fn new(digits: &'a [u64], prepared: &'a [u64]) -> Self {
-        Self { digits: digits.as_chunks().0, prepared: prepared.as_chunks().0 }
+    fn new(digits: &'a [u64], prepared: &'a [u64], len: usize) -> Self {
+        let blocks = len / BLOCK + 1;
+        Self {
+            digits: &digits.as_chunks().0[..blocks],
+            prepared: &prepared.as_chunks().0[..blocks],
+        }
     }
 
     #[inline]
@@ -68,36 +76,40 @@ fn prepare(prepared: &mut [u64], digits: &[u64]) {
     vectors::prepare(prepared.as_chunks_mut().0, digits.as_chunks().0);
 }
 
+#[inline]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 fn unpack(digits: &mut [u64], limbs: &[u64]) {
-    for (index, block) in digits[LANES..].as_chunks_mut().0.iter_mut().enumerate() {
-        *block = block_at(limbs, index);
-    }
+    vectors::unpack(digits.as_chunks_mut().0, bytes_of(limbs));
 }
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-fn mul(product: &mut Product<'_>) {
-    let (len, total, digits) = (product.modulus.len, &mut *product.total, &mut *product.digits);
-    prepare(&mut product.prepared, digits);
-    let a = Operand::new(digits, &product.prepared);
+fn mul<const LIMBS: usize, const K: usize>(product: &mut Product<'_>, factor: &[u64]) {
+    let shape = product.modulus.shape::<LIMBS, K>();
+    let len = shape.len(Bits29);
+    let (total, digits) = (&mut product.total[..2 * len], &mut product.digits[..len + BLOCK]);
+    let b = &mut product.factor[..len];
+    unpack(b, &factor[..shape.limbs]);
+    prepare(&mut product.prepared[..PREPARED * (len / BLOCK + 1)], digits);
+    let a = Operand::new(digits, &product.prepared, len);
     total.fill(0);
     for start in (0..len).step_by(HEADROOM) {
         let end = len.min(start + HEADROOM);
         for at in (start..end).step_by(BLOCK) {
-            let block = block_at(&product.factor, at / BLOCK);
-            vectors::add_product(&mut total[at..], a, &block);
+            vectors::add_product(&mut total[at..], a, &b.as_chunks().0[at / BLOCK]);
         }
         vectors::carry(&mut total[start..end + len]);
     }
-    reduce(product.modulus, total, digits);
+    reduce::<LIMBS, K>(product.modulus, total, digits);
 }
 
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-fn square(product: &mut Product<'_>) {
+fn square<const LIMBS: usize, const K: usize>(product: &mut Product<'_>) {
     /// The digits whose doubled products fit between two carries.
     const STRETCH: usize = HEADROOM / 2 / BLOCK * BLOCK;
-    let (len, total, digits) = (product.modulus.len, &mut *product.total, &mut *product.digits);
-    prepare(&mut product.prepared, digits);
-    let a = Operand::new(digits, &product.prepared);
+    let len = product.modulus.shape::<LIMBS, K>().len(Bits29);
+    let (total, digits) = (&mut product.total[..2 * len], &mut product.digits[..len + BLOCK]);
+    prepare(&mut product.prepared[..PREPARED * (len / BLOCK + 1)], digits);
+    let a = Operand::new(digits, &product.prepared, len);
     total.fill(0);
     let mut start = 0;
     while start < len {
@@ -109,15 +121,23 @@ fn square(product: &mut Product<'_>) {
         vectors::carry(&mut total[2 * start..end + len]);
         start = end;
     }
-    reduce(product.modulus, total, digits);
+    reduce::<LIMBS, K>(product.modulus, total, digits);
 }
 
 /// Puts `total / R` in `digits`. The columns of `total` must have been carried.
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-fn reduce(modulus: &Modulus, total: &mut [u64], digits: &mut [u64]) {
-    let (len, multiple) = (modulus.len, Operand::new(&modulus.multiple, &modulus.prepared[0]));
+fn reduce<const LIMBS: usize, const K: usize>(
+    modulus: &Modulus,
+    total: &mut [u64],
+    digits: &mut [u64],
+) {
+    let shape = modulus.shape::<LIMBS, K>();
+    let (len, skipped, is_sparse) =
+        (shape.len(Bits29), shape.skipped(Bits29), shape.is_sparse(Bits29));
+    let (total, in_multiple) = (&mut total[..2 * len], if is_sparse { len - skipped } else { len });
+    let multiple = Operand::new(&modulus.multiple, &modulus.prepared[0], in_multiple);
     // A short multiple gives no column more products than it has digits.
-    let crowded = modulus.multiple.len() - 2 * LANES > HEADROOM;
+    let crowded = in_multiple > HEADROOM;
     let mut carry = 0;
     for at in (0..len).step_by(BLOCK) {
         if crowded && at > 0 && at.is_multiple_of(HEADROOM) {
@@ -125,30 +145,18 @@ fn reduce(modulus: &Modulus, total: &mut [u64], digits: &mut [u64]) {
         }
         let (quotients, carry_out) = negate(&total[at..], carry);
         match &modulus.last {
-            Some((digits, inverse)) if at + BLOCK == len => {
-                let modulus = Operand::new(digits, &modulus.prepared[1]);
+            Some((digits, inverse)) if !is_sparse && at + BLOCK == len => {
+                let modulus = Operand::new(digits, &modulus.prepared[1], len);
                 vectors::add_product(&mut total[at..], modulus, &low_product(&quotients, inverse));
                 carry = negate(&total[at..], carry).1;
             }
             _ => {
-                vectors::add_product(&mut total[at + modulus.skipped..], multiple, &quotients);
+                vectors::add_product(&mut total[at + skipped..], multiple, &quotients);
                 carry = carry_out;
             }
         }
     }
     vectors::carry_twice(&mut digits[LANES..LANES + len], &total[len..], carry);
-}
-
-/// Block `index` of the digits of `limbs`, which must reach 33 bytes past the start of that block.
-#[inline]
-fn block_at(limbs: &[u64], index: usize) -> Block {
-    // SAFETY: a limb is eight bytes with no padding, and any of them is a valid `u8`.
-    let bytes = unsafe { limbs.align_to::<u8>().1 };
-    let bytes = &bytes[DIGIT_BITS * index..][..33];
-    core::array::from_fn(|i| {
-        let word = bytes[DIGIT_BITS * i / 8..].first_chunk().expect("25 + 8 bytes are there");
-        u64::from_le_bytes(*word) >> (DIGIT_BITS * i % 8) & DIGIT_MASK
-    })
 }
 
 /// The digits that make a block of columns, plus `carry`, a multiple of `x^8`; and that multiple.

@@ -16,7 +16,7 @@ const LONGEST: usize = (52 * MOST_LONG_DIGITS - 4) / 64;
 
 /// Every count of blocks up to the longest in common use, then the longer ones.
 fn lengths() -> impl Iterator<Item = usize> {
-    (1..=125).chain([144, 240, 480, LONGEST])
+    (FEWEST_LIMBS..=125).chain([144, 240, 480, LONGEST])
 }
 
 /// The largest digit that a product leaves.
@@ -35,13 +35,14 @@ fn integer(radix: Radix, digits: &[u64]) -> Uint {
 }
 
 /// Moduli for which `M` has full digits: with `M ≠ N`, then with `M = N` and the most 29-bit digits
-/// that need no carry, and one block more.
+/// that need no carry, and one block more. Every shape that has its own routines is among them.
 fn full_moduli() -> impl Iterator<Item = (Uint, Modulus)> {
     lengths().flat_map(|n| RADICES.map(|radix| (n, radix))).flat_map(|(n, radix)| {
         let len = (64 * n + 4).div_ceil(radix.bits()).next_multiple_of(BLOCK);
         let short = [HEADROOM, HEADROOM + BLOCK].map(|digits| len.saturating_sub(digits));
         let sparse = [BLOCK, short[0], short[1]].map(|digits| radix.bits() * digits).into_iter();
         let sparse = sparse.filter(move |&k| k > 0 && k < 64 * n).map(|k| (k, k));
+        let sparse = sparse.chain((n == 36).then_some((1024, 1024)));
         let dense = [1, (radix.bits() * BLOCK).min(64 * n - 1)].map(|zeros| (zeros, 1));
         dense.into_iter().chain(sparse).filter_map(move |(zeros, k)| {
             let value = ones(64 * n - zeros).shl(zeros).add(&Uint::one()).resize(64 * n);
@@ -66,7 +67,7 @@ fn the_largest_digits_overflow_no_column() {
         let mut start = vec![largest(radix); top];
         let rest = limit.shr(radix.bits() * top).limbs()[0] - 2;
         start.extend([rest % (1 << radix.bits()), rest >> radix.bits()]);
-        start.truncate(modulus.len);
+        start.truncate(modulus.len());
         let a = integer(radix, &start);
 
         for factor in [None, Some(ones(64 * n))] {
@@ -96,30 +97,36 @@ fn the_largest_quotients_overflow_no_column() {
     for (value, modulus) in full_moduli() {
         let radix = modulus.radix;
         let multiple = integer(radix, &modulus.multiple[radix.padding()..]);
-        let low = multiple.shl(radix.bits() * modulus.skipped).add(&Uint::one());
-        let low = low.resize(modulus.r_bits());
+        let low = multiple.shl(radix.bits() * modulus.shape.skipped(radix)).add(&Uint::one());
+        // Long digits multiply only as many as a running product can fill.
+        let len = if radix == Radix::Bits52 { modulus.shape.used(radix) } else { modulus.len() };
+        let (low, n) = (low.resize(radix.bits() * len), value.limbs().len());
         let mut product = Product::new(&modulus);
-        product.digits = radix.digits(&low, modulus.len);
-        product.mul(&[1]);
+        product.digits = radix.digits(&low, modulus.len());
+        product.mul(Uint::one().resize(64 * n).limbs());
 
         let result = integer(radix, &product.digits[radix.padding()..]).shl(modulus.r_bits());
-        let n = value.limbs().len();
         assert_eq!(residue(big(&result), &value), residue(big(&low), &value), "{radix:?}, {n}");
     }
 }
 
 #[test]
-fn a_modulus_too_long_for_its_columns_gets_other_digits() {
+fn a_modulus_too_short_or_too_long_is_refused() {
+    for radix in RADICES {
+        assert!(Modulus::new(radix, &ones(64 * (FEWEST_LIMBS - 1)), 1).is_none());
+    }
     assert!(Modulus::new(Radix::Bits52, &ones(64 * (LONGEST + 1)), 1).is_none());
     let longest = Modulus::new(Radix::Bits52, &ones(64 * LONGEST), 1);
-    assert_eq!(longest.is_some(), Radix::Bits52.routines().is_some());
+    assert_eq!(longest.is_some(), Radix::Bits52.routines_for::<ANY, ANY>().is_some());
 }
 
 #[test]
 fn chains_match_the_portable_kernel() {
     let rng = &mut seeded(11);
-    for (n, round) in lengths().flat_map(|n| (0..4).map(move |round| (n, round))) {
-        let k = if round % 2 == 0 { 1 } else { 1 + rng.next_u32() as usize % (64 * n - 2) };
+    let any = lengths().flat_map(|n| [Some(1), None, Some(1), None].map(|k| (n, k)));
+    let with_own_routines = [(72, 1), (36, 1024), (36, 1)].map(|(n, k)| [(n, Some(k)); 50]);
+    for (n, k) in any.chain(with_own_routines.concat()) {
+        let k = k.unwrap_or_else(|| 1 + rng.next_u32() as usize % (64 * n - 2));
         let high = Uint::select(edgy(1, rng).bit(0), &edgy(64 * n - k, rng), &ones(64 * n - k));
         let modulus = high.shl(k).add(&Uint::one()).resize(64 * n);
         let factors = [(); 4].map(|()| edgy(64 * n, rng));
@@ -130,7 +137,9 @@ fn chains_match_the_portable_kernel() {
                 product.mul(&ring.element(factor));
                 product.square_times(2);
             }
-            ring.value(product.get())
+            let mut copy = ring.accumulator(ring.one());
+            copy.copy(&product);
+            ring.value(copy.get())
         };
         let portable = chain(Kernel::Portable, &[]);
         for radix in RADICES {

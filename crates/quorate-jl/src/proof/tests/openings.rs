@@ -45,6 +45,33 @@ fn encryptions_are_proved_singly_and_in_batches() {
 }
 
 #[test]
+fn an_operation_that_follows_changes_no_verdict() {
+    let (key, rng) = (&KEYS[0], &mut seeded(8));
+    let (ciphertexts, openings) = encryptions(2, rng);
+    let affine = |i: usize| Affine::new(key.public(), &ciphertexts[i], WIDTHS).unwrap();
+    for next in [affine(0), affine(1)] {
+        for count in [1, 2] {
+            let statement = Encrypted::new(&ciphertexts[..count], 64, SMALL.modulus).before(&next);
+            let proof = statement.prove(key, &openings[..count], b"here", rng).unwrap();
+            assert_rigid(&proof, |context, proof| statement.verify(key.public(), context, proof));
+        }
+        // With the second ciphertext's tables, this equation would hold.
+        let statement = Encrypted::new(&ciphertexts[..1], 64, SMALL.modulus).before(&next);
+        let proof = statement.prove(key, &openings[1..], b"here", rng).unwrap();
+        assert_eq!(statement.verify(key.public(), b"here", &proof), Err(Error::Proof));
+    }
+}
+
+#[test]
+fn tables_are_lent_only_under_their_own_key() {
+    let [key, other] = KEYS.each_ref().map(|key| key.public());
+    let one = Opening::new(Uint::zero(0), Uint::zero(0)).encrypt(key);
+    let affine = Affine::new(key, &one, WIDTHS).unwrap();
+    assert!(affine.tables_of(key, &Uint::one()).is_some());
+    assert!(affine.tables_of(other, &Uint::one()).is_none());
+}
+
+#[test]
 fn errors_in_a_batch_do_not_cancel() {
     let (public, rng) = (KEYS[0].public(), &mut seeded(2));
     let (mut ciphertexts, openings) = encryptions(2, rng);

@@ -49,17 +49,17 @@ fn right_guesses(
     let opening = Opening::new(Uint::random(255, rng), randomness);
     let ciphertexts = vec![public.add(&opening.encrypt(public), skew).unwrap()];
     let pending = Pending { ciphertexts, openings: vec![opening] };
+    let (profile, own) = (sender.own.profile, sender.own.secret.public().clone());
+    let keys = Keys { profile, receiver: public.clone(), sender: own };
     let request = std::iter::repeat_with(|| receiver.prove_request(&cx(), &pending, rng).unwrap())
         .take(20 * order as usize)
-        .find(|request| sender.verify_request(&cx(), request).is_ok())
+        .find(|request| JoyeLibert::check_request(&keys, &cx(), request, 1).is_ok())
         .expect("one proof in `order` passes");
 
     let inputs = random_inputs(1, GUESSES, rng);
     let (reply, shares, witnesses) = sender.respond_keeping(&cx(), &request, &inputs, rng).unwrap();
 
     // Nor can such a request or key make the honest sender's proofs fail before a judge.
-    let (profile, own) = (sender.own.profile, sender.own.secret.public().clone());
-    let keys = Keys { profile, receiver: public.clone(), sender: own };
     assert_eq!(JoyeLibert::check_reply(&keys, &cx(), (&request, &reply), [1, GUESSES]), Ok(()));
     let (factor, offset) =
         (&Multiple(inputs[0][0].value().clone()), &Multiple(Q.neg(&shares[0][0])));

@@ -238,7 +238,7 @@ async fn p1_offline<M: Link, Extra: Serialize>(
         let (q1_new, cc) = (Point::base(&x1_new).normalized(), t_a + &x1_new * &r1 - &x1);
         r1.declassify("a broadcast");
         resharings.push(Resharing { q1_new, cc, r1: r1.clone() });
-        let r1 = (r1.clone(), Point::base(&r1));
+        let r1 = (r1.clone(), Point::base_vartime(&r1));
         let own_share = NonceShare::new(&mb.site(me, "R1", item), &k1, rng);
         let (k1_inverse, their_site) = (k1.invert()?, mb.early_site(p2, "R2", item));
         states.push(P1 { x1_new, k1, k1_inverse, r1, own_share, commitment, their_site });
