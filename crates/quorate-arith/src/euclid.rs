@@ -53,6 +53,9 @@ impl Ring {
     /// The inverses of units, for one inversion and three products each, or `None` if any is not
     /// a unit. The elements and the modulus must be public.
     pub fn invert_all_vartime(&self, elements: &[Element]) -> Option<Vec<Element>> {
+        if let [element] = elements {
+            return self.invert_vartime(element).map(|inverse| vec![inverse]);
+        }
         let mut running = self.accumulator(self.one());
         let mut inverses = Vec::with_capacity(elements.len());
         for element in elements {

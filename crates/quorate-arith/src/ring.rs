@@ -53,11 +53,10 @@ impl Ring {
             return None;
         }
         let radices = Radix::worthwhile(modulus.limbs().len());
+        let kernel = Kernel::detect();
         #[cfg(feature = "testing")]
-        if crate::testing::is_portable() {
-            return Some(Self::with_kernel(modulus, k, Kernel::Portable, &[]));
-        }
-        Some(Self::with_kernel(modulus, k, Kernel::detect(), radices))
+        let (kernel, radices) = crate::testing::restricted(kernel, radices);
+        Some(Self::with_kernel(modulus, k, kernel, radices))
     }
 
     /// The ring of a modulus that has passed those checks. It multiplies in the first of `radices`

@@ -2,31 +2,42 @@
 
 use core::cell::Cell;
 
+use crate::kernel::{Kernel, Radix};
+
+/// What new rings may use.
+#[derive(Clone, Copy)]
+enum Allowed {
+    Portable,
+    AllButIfma,
+    All,
+}
+
 thread_local! {
-    static WITHOUT_IFMA: Cell<bool> = const { Cell::new(false) };
-    static PORTABLE: Cell<bool> = const { Cell::new(false) };
+    static ALLOWED: Cell<Allowed> = const { Cell::new(Allowed::All) };
 }
 
 /// Rings that `work` makes on this thread never use AVX-512 IFMA.
 pub fn without_ifma<T>(work: impl FnOnce() -> T) -> T {
-    let before = WITHOUT_IFMA.replace(true);
-    let result = work();
-    WITHOUT_IFMA.set(before);
-    result
-}
-
-pub(crate) fn is_without_ifma() -> bool {
-    WITHOUT_IFMA.get()
+    allowing(Allowed::AllButIfma, work)
 }
 
 /// Rings that `work` makes on this thread multiply in plain Rust.
 pub fn with_portable_kernel<T>(work: impl FnOnce() -> T) -> T {
-    let before = PORTABLE.replace(true);
-    let result = work();
-    PORTABLE.set(before);
-    result
+    allowing(Allowed::Portable, work)
 }
 
-pub(crate) fn is_portable() -> bool {
-    PORTABLE.get()
+/// What is allowed of the best kernel and radices.
+pub(crate) fn restricted(kernel: Kernel, radices: &[Radix]) -> (Kernel, &[Radix]) {
+    match ALLOWED.get() {
+        Allowed::Portable => (Kernel::Portable, &[]),
+        Allowed::AllButIfma => (kernel, radices.strip_prefix(&[Radix::Bits52]).unwrap_or(radices)),
+        Allowed::All => (kernel, radices),
+    }
+}
+
+fn allowing<T>(allowed: Allowed, work: impl FnOnce() -> T) -> T {
+    let before = ALLOWED.replace(allowed);
+    let result = work();
+    ALLOWED.set(before);
+    result
 }

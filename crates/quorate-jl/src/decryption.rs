@@ -41,7 +41,7 @@ struct Tables {
 impl Shape {
     const SMALL: Self = Self { digit_bits: 8, busy_digits: 48, windows: [4, 2] };
     /// Longer digits and windows cost as much in scanning as they save in products.
-    const LARGE: Self = Self { digit_bits: 12, busy_digits: 12, windows: [6, 4] };
+    const LARGE: Self = Self { digit_bits: 12, busy_digits: 6, windows: [6, 4] };
 
     /// For the digit that has `above` digits above it.
     fn window(self, above: usize) -> usize {
@@ -135,7 +135,7 @@ fn cheapest_splits(digits: usize, shape: Shape) -> Vec<usize> {
     let mut cancelling = vec![0];
     for above in 0..digits {
         let window = shape.window(above);
-        let product = 8 + (1 << window) / 16;
+        let product = 8 + (1 << window) / 8;
         cancelling.push(cancelling[above] + product * shape.digit_bits / window);
     }
     let (mut costs, mut splits) = (vec![0; digits + 1], vec![0; digits + 1]);

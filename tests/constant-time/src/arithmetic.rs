@@ -122,8 +122,10 @@ fn powers(rng: &mut Generator) {
         let exponent = modulus(width, 1, rng);
         for [base, exponent] in each_secret([Uint::random(256, rng), exponent.clone()]) {
             let base = ring.element(&base);
-            let combs =
-                [Comb::new(&ring, &base, width, 6, 3), Comb::within(&ring, &base, &[width / 3, width], 0)];
+            let combs = [
+                Comb::new(&ring, &base, width, 6, 3),
+                Comb::within(&ring, &base, &[width / 3, width], 0),
+            ];
             reached_element(&ring, &ring.pow(&base, &exponent));
             for comb in &combs {
                 reached_element(&ring, &ring.multi_pow(&[(Base::Comb(comb), &exponent)]));

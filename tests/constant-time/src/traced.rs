@@ -20,7 +20,7 @@ pub struct Case {
     work: fn(&mut Secrets),
 }
 
-pub const CASES: [Case; 7] = [
+pub const CASES: [Case; 8] = [
     Case { name: "control: a branch on a secret bit", outcome: "LEAKS", work: branch },
     Case { name: "control: a table read at a secret index", outcome: "LEAKS", work: address },
     Case {
@@ -29,6 +29,7 @@ pub const CASES: [Case; 7] = [
         work: |s| ring(s, 64, 1),
     },
     Case { name: "a ring of 1536 bits", outcome: "ok", work: |s| ring(s, 1536, 1) },
+    Case { name: "a ring of 2304 bits", outcome: "ok", work: |s| ring(s, 2304, 1) },
     Case { name: "a ring of 4608 bits", outcome: "ok", work: |s| ring(s, 4608, 1) },
     Case {
         name: "a ring of 2304 bits, 1 modulo 2^1024",

@@ -55,17 +55,12 @@ pub(crate) enum Radix {
 impl Radix {
     /// Those that beat limbs for a modulus of this many, with the fastest first.
     pub(crate) fn worthwhile(limbs: usize) -> &'static [Self] {
-        let all: &[Self] = match limbs {
+        match limbs {
             20.. => &[Self::Bits52, Self::Bits29],
             8.. if cfg!(target_arch = "wasm32") => &[Self::Bits29],
             12.. => &[Self::Bits52],
             _ => &[],
-        };
-        #[cfg(feature = "testing")]
-        if crate::testing::is_without_ifma() {
-            return all.strip_prefix(&[Self::Bits52]).unwrap_or(all);
         }
-        all
     }
 }
 

@@ -39,7 +39,8 @@ pub(crate) fn evaluate_in_exponent(commitment: &[Point], at: PartyId) -> Point {
     commitment.iter().rev().fold(Point::identity(commitment[0].curve()), step)
 }
 
-/// The weight of `party`'s share when `parties`, who include it, interpolate at zero.
+/// The weight of `party`'s share when `parties`, who include it, interpolate at zero. Party
+/// numbers are public.
 pub(crate) fn lagrange(curve: Curve, party: PartyId, parties: &[PartyId]) -> Scalar {
     let i = Scalar::small(curve, party.number());
     let (mut numerator, mut denominator) = (Scalar::small(curve, 1), Scalar::small(curve, 1));
@@ -48,5 +49,6 @@ pub(crate) fn lagrange(curve: Curve, party: PartyId, parties: &[PartyId]) -> Sca
         denominator = denominator * (&j - &i);
         numerator = numerator * j;
     }
-    numerator * denominator.invert().expect("distinct small numbers differ modulo the order")
+    numerator
+        * denominator.invert_vartime().expect("distinct small numbers differ modulo the order")
 }

@@ -4,7 +4,7 @@
 //! A scalar is written as `Σ ±2^i`, so no digit is zero, and a table needs only the positive ones. A
 //! digit gathers `teeth` of those signs, `spacing` apart. All additions are the curve crates' complete ones.
 
-use std::{any::Any, sync::OnceLock};
+use std::{any::Any, panic::AssertUnwindSafe, sync::OnceLock};
 
 use elliptic_curve::{Field, FieldBytes, Group, PrimeField};
 use rand_core::CryptoRng;
@@ -17,8 +17,8 @@ use crate::Curve;
 /// Multiples of one point, which must be public: they are not wiped.
 pub(crate) struct Table {
     curve: Curve,
-    /// That curve's [`Multiples`].
-    multiples: Box<dyn Any + Send + Sync>,
+    /// That curve's [`Multiples`], which never change.
+    multiples: AssertUnwindSafe<Box<dyn Any + Send + Sync>>,
 }
 
 /// What a table is for.
@@ -42,7 +42,7 @@ impl Table {
         let multiples: Box<dyn Any + Send + Sync> = with_curve!(point.curve(), C => {
             Box::new(Multiples::<C>::new(*point.projective::<C>(), purpose))
         });
-        Self { curve: point.curve(), multiples }
+        Self { curve: point.curve(), multiples: AssertUnwindSafe(multiples) }
     }
 
     /// For products in variable time.

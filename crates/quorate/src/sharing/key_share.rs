@@ -1,4 +1,7 @@
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use quorate_common::{
     Bytes, Transcript,
@@ -11,7 +14,7 @@ use crate::{
     Committee, Curve, Error, ExtendedPublicKey, PartyId, PublicKey,
     by_party::ByParty,
     derivation::Chain,
-    math::{Point, Scalar, evaluate_in_exponent},
+    math::{Point, Scalar, Table, Use, evaluate_in_exponent},
 };
 
 const KEY_VERSION: u8 = 1;
@@ -30,7 +33,20 @@ pub struct KeyInfo {
     epoch: Epoch,
     /// Feldman's commitment to the sharing, which gives everyone's public share.
     coefficients: Vec<Bytes>,
+    table: KeyTable,
 }
+
+/// Multiples of the public key, made on first use and shared by clones. It is no part of equality.
+#[derive(Clone, Default)]
+struct KeyTable(Arc<OnceLock<Arc<Table>>>);
+
+impl PartialEq for KeyTable {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for KeyTable {}
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Epoch {
@@ -57,7 +73,7 @@ impl KeyInfo {
     ) -> Self {
         let extended = ExtendedPublicKey { key: PublicKey::from_point(coefficients[0]), chain };
         let coefficients = coefficients.iter().map(|point| point.to_bytes().into()).collect();
-        Self { extended, committee, epoch, coefficients }
+        Self { extended, committee, epoch, coefficients, table: KeyTable::default() }
     }
 
     /// The key's curve.
@@ -120,6 +136,12 @@ impl KeyInfo {
 
     pub(super) fn chain(&self) -> Chain {
         self.extended.chain
+    }
+
+    /// For verifying ECDSA signatures under the key itself.
+    pub(crate) fn table(&self) -> Arc<Table> {
+        let build = || Arc::new(Table::new(&self.public_key().point(), Use::Many));
+        self.table.0.get_or_init(build).clone()
     }
 
     pub(crate) fn encoded_coefficients(&self) -> &[Bytes] {

@@ -28,12 +28,15 @@ impl ChildKey {
 
     /// The same key, with a table that makes verifying under it cheaper.
     pub(super) fn with_table(self) -> Self {
-        Self { table: Some(Arc::new(Table::new(&self.point, Use::Many))), ..self }
+        let table = self.table.unwrap_or_else(|| Arc::new(Table::new(&self.point, Use::Many)));
+        Self { table: Some(table), ..self }
     }
 
     pub(super) fn new(key: &KeyInfo, path: &Path) -> Result<Self, Error> {
         let (child, tweak) = key.extended_public_key().derive_with_tweak(path)?;
-        Ok(Self { point: child.public_key().point(), tweak, table: None })
+        // The root's table could serve a child too, but then its tweak would steer addresses.
+        let table = path.steps().is_empty().then(|| key.table());
+        Ok(Self { point: child.public_key().point(), tweak, table })
     }
 
     /// `a·G + b·X`, for this key `X`.

@@ -14,7 +14,7 @@ use super::{
     state::SignerState,
 };
 use crate::{
-    Error, KeyShare, Message, PublicKey, Request, Session, Signature,
+    Error, KeyShare, Message, Path, PublicKey, Request, Session, Signature,
     by_party::ByParty,
     session::{Mailbox, Process, Terms, system_rng},
 };
@@ -135,10 +135,9 @@ impl Prepared {
         states: Vec<impl Rest<Output = Signature>>,
     ) -> Vec<Self> {
         let share = signer.share.clone();
-        let root = ChildKey::root(share.key().public_key().point()).with_table();
+        let root = ChildKey::new(share.key(), &Path::default()).expect("every key is its own root");
         let job = move |request: &Request, purpose: &mut Transcript| {
             request.append_to(purpose);
-            // The root's table could serve a child too, but then its tweak would steer addresses.
             let job = match request.path.steps() {
                 [] => Job::under(root.clone(), &request.digest),
                 _ => Job::new(share.key(), request)?,
