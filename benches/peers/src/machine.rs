@@ -29,6 +29,11 @@ pub fn cpu() -> String {
     format!("{}, {} AVX-512 IFMA", model(), if has_ifma() { "with" } else { "without" })
 }
 
+/// The same, where Quorate is kept from using IFMA.
+pub fn cpu_without_ifma() -> String {
+    if has_ifma() { format!("{}, with Quorate held to AVX2 and MULX", model()) } else { cpu() }
+}
+
 fn model() -> String {
     let model = field("model name").unwrap_or(std::env::consts::ARCH);
     match field("cpu family").zip(field("model\t")) {

@@ -20,7 +20,7 @@ pub fn with_and_without_ifma() -> Result<String> {
     let mut table = String::from("| MtA | with IFMA, E | without, E |\n|---|---|---|\n");
     for &scheme in Scheme::ALL {
         let pair = testing::pairings(scheme, Curve::Secp256k1.order());
-        let plain = without_ifma(|| Result::<_>::Ok((reloaded(&pair.0)?, reloaded(&pair.1)?)))?;
+        let plain = without_ifma(|| fresh_pairing(scheme))?;
         // In turns, so that drift in the machine's speed falls on both alike.
         let turn = |turn| {
             let warm_up = if turn == 0 { WARM_UP } else { 0 };
@@ -43,8 +43,7 @@ pub fn table_memory() -> Result<String> {
     let mut table =
         String::from("| MtA | for each peer, MB | for its own key, MB |\n|---|---|---|\n");
     for scheme in [Scheme::Jl, Scheme::JlCompact, Scheme::JlCommitted] {
-        let (one, other) = testing::pairings(scheme, Curve::Secp256k1.order());
-        let mut pair = (reloaded(&one)?, reloaded(&other)?);
+        let mut pair = fresh_pairing(scheme)?;
         for _ in 0..2 * WARM_UP {
             multiply(&pair, Input::Chosen)?;
             pair = (pair.1, pair.0);
@@ -63,10 +62,16 @@ fn megabytes<T>(value: T) -> f64 {
     (before - HEAP.current_usage()) as f64 / 1e6
 }
 
-/// A copy that shares no ring and no table.
-fn reloaded(pairing: &Pairing) -> Result<Pairing> {
-    let key = PairingKey::from_bytes(&pairing.key().to_bytes())?;
-    Ok(Pairing::from_bytes(&key, &pairing.to_bytes())?)
+/// A copy of the scheme's test pairing that shares no ring and no table.
+pub fn fresh_pairing(scheme: Scheme) -> Result<(Pairing, Pairing)> {
+    let reloaded = |pairing: Pairing| {
+        Pairing::from_bytes(
+            &PairingKey::from_bytes(&pairing.key().to_bytes())?,
+            &pairing.to_bytes(),
+        )
+    };
+    let (one, other) = testing::pairings(scheme, Curve::Secp256k1.order());
+    Ok((reloaded(one)?, reloaded(other)?))
 }
 
 /// The receiver's input.

@@ -7,8 +7,8 @@ use k256::ecdsa::{
     signature::{Signer as _, Verifier},
 };
 use quorate::{
-    Committee, Curve, Error, Hash, Local, Message, Pairings, Path, Protocol, Request, Scheme,
-    SecretKey, Session, ShareFile, Signer,
+    Committee, Curve, Error, Hash, Local, Message, Pairing, Pairings, Path, Protocol, Request,
+    Scheme, SecretKey, Session, ShareFile, Signer,
 };
 
 use crate::{
@@ -24,9 +24,12 @@ pub fn message() -> Message {
 
 /// The first `quorum` shares of a key held by 20 parties. All pairs use the same test pairing.
 pub fn files(quorum: usize, scheme: Scheme) -> Result<Vec<ShareFile>> {
+    files_over(quorum, &quorate_mta::testing::pairings(scheme, Curve::Secp256k1.order()))
+}
+
+pub fn files_over(quorum: usize, (lower, higher): &(Pairing, Pairing)) -> Result<Vec<ShareFile>> {
     let shares =
         SecretKey::from_bytes(Curve::Secp256k1, &[7; 32])?.split(Committee::new(quorum, 20)?)?;
-    let (lower, higher) = quorate_mta::testing::pairings(scheme, Curve::Secp256k1.order());
     let shares = &shares[..quorum];
     let file = |share: &quorate::KeyShare| {
         let peers = shares.iter().map(|other| other.party()).filter(|&peer| peer != share.party());

@@ -26,7 +26,7 @@ pub struct Field {
     pub entries: Vec<Entry>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     /// One of our MtAs, or a rival's crate.
     pub name: String,

@@ -14,7 +14,7 @@ pub fn costs(field: &Field) -> String {
         };
         line.push(heats.iter().map(rounds).collect::<Vec<_>>().join(", "));
     }
-    table(&lines)
+    format!("{}\nMeasured on {}, where E = {:.1} ms.\n", table(&lines), field.cpu, field.e_ms)
 }
 
 /// CPU in milliseconds, and bytes.

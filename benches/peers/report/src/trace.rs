@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 /// The steps of each round. A step takes in all that was sent to its party in the round before.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Trace(pub Vec<Vec<Step>>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Step {
     /// Counted from zero.
     pub party: usize,

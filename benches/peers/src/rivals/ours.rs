@@ -1,26 +1,40 @@
 //! Quorate, by a protocol and an MtA. Encoding and decoding are timed with the rest.
 
-use quorate::{Outgoing, Protocol, Request, Scheme, ShareFile, Signer};
+use quorate::{Outgoing, Pairing, Protocol, Request, Scheme, ShareFile, Signer};
+use quorate_arith::testing::without_ifma;
 use quorate_peers_report::Trace;
 
 use super::{Contender, network};
 use crate::{
     Result,
-    signing::{files, message, sign},
+    mta::{WARM_UP, fresh_pairing},
+    signing::{files_over, message, sign},
 };
+
+/// A test pairing whose tables have reached their full size, in both directions.
+pub struct WarmPairing {
+    pub scheme: Scheme,
+    pub uses_ifma: bool,
+    halves: (Pairing, Pairing),
+}
 
 pub struct Key(Vec<ShareFile>, Protocol);
 
-impl Key {
-    pub fn deal(signers: usize, protocol: Protocol, scheme: Scheme) -> Result<Self> {
-        Ok(Self(files(signers, scheme)?, protocol))
+impl WarmPairing {
+    pub fn new(scheme: Scheme, uses_ifma: bool) -> Result<Self> {
+        // A ring keeps the kernel that it was made with.
+        let warm = || {
+            let halves = fresh_pairing(scheme)?;
+            let files = files_over(2, &halves)?;
+            (0..WARM_UP).try_for_each(|_| sign(&files, Protocol::Dkls23).map(drop))?;
+            Ok(Self { scheme, uses_ifma, halves })
+        };
+        if uses_ifma { warm() } else { without_ifma(warm) }
     }
-}
 
-/// Brings the tables of the scheme's test pairing to their full size, in both directions.
-pub fn warm_up(scheme: Scheme, runs: usize) -> Result {
-    let files = files(2, scheme)?;
-    (0..runs).try_for_each(|_| sign(&files, Protocol::Dkls23).map(drop))
+    pub fn deal(&self, signers: usize, protocol: Protocol) -> Result<Key> {
+        Ok(Key(files_over(signers, &self.halves)?, protocol))
+    }
 }
 
 impl Contender for Key {
