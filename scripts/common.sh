@@ -17,6 +17,20 @@ need() {
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${@:2}"
 }
 
+# rust_for TARGET VERSION: prints the PATH of a Rust that has the target. If this one lacks it, that version is fetched.
+rust_for() {
+  local rust=$tools/rust-${1%%-*}
+  if [ -d "$(rustc --print sysroot)/lib/rustlib/$1" ]; then
+    echo "$PATH"
+  elif [ -d "$rust/lib/rustlib/$1" ] || { command -v micromamba >/dev/null &&
+    micromamba create -q -y -p "$rust" -c conda-forge "rust=$2" "rust-std-$1=$2" >&2; }; then
+    echo "$rust/bin:$PATH"
+  else
+    echo "error: Rust lacks the target $1, and micromamba did not install it. Run: rustup target add $1" >&2
+    return 1
+  fi
+}
+
 # The programs that load the PKCS#11 module in its tests, and the header for those written in C.
 need_pkcs11_programs() {
   need pkcs11-tool opensc

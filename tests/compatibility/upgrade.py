@@ -25,6 +25,10 @@ def run(*command: str | Path) -> str:
     return done.stdout
 
 
+def old_release_has(protocol: str) -> bool:
+    return protocol in run(OLD, "sign", "--help")
+
+
 def eventually(what: str, holds: Callable[[], bool]) -> None:
     deadline = time.monotonic() + PATIENCE
     while not holds():
@@ -133,6 +137,10 @@ def work_together(new_node: str, old_node: str, mta: str) -> None:
         run(client, "refresh", *options(key, coordinator))
         sign(client, coordinator, key)
 
+    if old_release_has("cascade"):
+        sign(NEW, new_node, key, "cascade")
+        sign(OLD, old_node, "everyone", "cascade")
+        return
     refusal = "an old node signed by a protocol that it does not have"
     try:
         sign(NEW, new_node, key, "cascade")
@@ -164,6 +172,8 @@ def use_adapters(node: str, old_node: str) -> None:
     (HOME / "in.psbt").write_bytes(psbt)
     assert script.hex() in run(NEW, "btc", "sign", *coins, "in.psbt", "--finalize")
 
+    if old_release_has("frost"):
+        return
     # Beside a Taproot coin of this key, which the old node cannot sign, that one is still signed.
     taproot = bytes(8) + sized(b"\x51" + sized(taproot_key(key)))
     point = b"\1" * 32 + bytes(9)
@@ -244,7 +254,7 @@ def upgrade(cluster: Cluster, load: Load) -> None:
             work_together(node, next_node, mta)
             use_adapters(node, next_node)
             run(OLD, "refresh", *options("load", node))
-        if next_node == "node3":
+        if next_node == "node3" and not old_release_has("frost"):
             use_schnorr(cluster)
         print(f"{node} is upgraded, after {sum(load.counts.values())} signatures", flush=True)
     load.await_turn()
