@@ -22,7 +22,9 @@
 //! gains the worth of at most 56 between carries, and with what it started from and the `2^35` that
 //! reduction hands up, stays below `57·2^58 < 2^64`.
 
-use super::{BLOCK, Block, Modulus, Product, Routines, bytes_of};
+use core::ops::Range;
+
+use super::{BLOCK, Block, Modulus, Product, Routines, Shape, bytes_of};
 use crate::kernel::Radix::Bits29;
 #[cfg(target_arch = "x86_64")]
 use crate::kernel::avx2 as vectors;
@@ -97,7 +99,7 @@ fn mul<const LIMBS: usize, const K: usize>(product: &mut Product<'_>, factor: &[
         for at in (start..end).step_by(BLOCK) {
             vectors::add_product(&mut total[at..], a, &b.as_chunks().0[at / BLOCK]);
         }
-        vectors::carry(&mut total[start..end + len]);
+        carry_product(total, start..end + len, shape);
     }
     reduce::<LIMBS, K>(product.modulus, total, digits);
 }
@@ -106,7 +108,8 @@ fn mul<const LIMBS: usize, const K: usize>(product: &mut Product<'_>, factor: &[
 fn square<const LIMBS: usize, const K: usize>(product: &mut Product<'_>) {
     /// The digits whose doubled products fit between two carries.
     const STRETCH: usize = HEADROOM / 2 / BLOCK * BLOCK;
-    let len = product.modulus.shape::<LIMBS, K>().len(Bits29);
+    let shape = product.modulus.shape::<LIMBS, K>();
+    let len = shape.len(Bits29);
     let (total, digits) = (&mut product.total[..2 * len], &mut product.digits[..len + BLOCK]);
     prepare(&mut product.prepared[..PREPARED * (len / BLOCK + 1)], digits);
     let a = Operand::new(digits, &product.prepared, len);
@@ -118,13 +121,33 @@ fn square<const LIMBS: usize, const K: usize>(product: &mut Product<'_>) {
         for at in (start..end).step_by(BLOCK) {
             vectors::add_square(&mut total[2 * at..], a.without_blocks(at / BLOCK));
         }
-        vectors::carry(&mut total[2 * start..end + len]);
+        carry_product(total, 2 * start..end + len, shape);
         start = end;
     }
     reduce::<LIMBS, K>(product.modulus, total, digits);
 }
 
-/// Puts `total / R` in `digits`. The columns of `total` must have been carried.
+/// Carries those of a product's `columns` that can need it.
+#[inline]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
+fn carry_product(total: &mut [u64], columns: Range<usize>, shape: Shape) {
+    let crowded = crowded_columns(shape);
+    let columns = columns.start.max(crowded.start)..columns.end.min(crowded.end);
+    if !columns.is_empty() {
+        vectors::carry(&mut total[columns]);
+    }
+}
+
+/// Outside these columns, and in the last of them, a product and its whole reduction together stay
+/// within the headroom. Each gives a column no more products than its distance from the nearer end,
+/// which `M` moves up by the digits that it skips, or by a block.
+#[inline]
+pub(super) fn crowded_columns(shape: Shape) -> Range<usize> {
+    let skipped = if shape.is_sparse(Bits29) { shape.skipped(Bits29) } else { 0 };
+    ((HEADROOM + skipped) / 2).min(HEADROOM)..2 * shape.len(Bits29) - (HEADROOM - BLOCK) / 2
+}
+
+/// Puts `total / R` in `digits`. The crowded columns of `total` must have been carried.
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 fn reduce<const LIMBS: usize, const K: usize>(
     modulus: &Modulus,

@@ -4,7 +4,7 @@ use crypto_bigint::{BoxedUint, ConcatenatingMul, NonZero};
 use quorate_common::testing::seeded;
 use rand_core::Rng;
 
-use super::radix29::HEADROOM;
+use super::radix29::{HEADROOM, LANES, crowded_columns};
 use super::*;
 use crate::Ring;
 use crate::tests::{big, edgy};
@@ -107,6 +107,31 @@ fn the_largest_quotients_overflow_no_column() {
 
         let result = integer(radix, &product.digits[radix.padding()..]).shl(modulus.r_bits());
         assert_eq!(residue(big(&result), &value), residue(big(&low), &value), "{radix:?}, {n}");
+    }
+}
+
+#[test]
+fn the_columns_that_are_never_carried_have_room_for_every_product() {
+    let radix = Radix::Bits29;
+    for limbs in lengths().take_while(|&limbs| limbs < 200) {
+        for k in (1..64 * limbs).step_by(radix.bits() * BLOCK) {
+            let shape = Shape { limbs, k };
+            let (len, is_sparse) = (shape.len(radix), shape.is_sparse(radix));
+            let mut products = vec![0; 2 * len];
+            for row in 0..len {
+                let by_modulus = match is_sparse {
+                    true => shape.skipped(radix)..len,
+                    false if row + BLOCK < len => BLOCK..len + BLOCK,
+                    false => 0..len,
+                };
+                (0..len).chain(by_modulus).for_each(|digit| products[row + digit] += 1);
+            }
+            let crowded = crowded_columns(shape);
+            assert!(crowded.start.is_multiple_of(LANES) && crowded.end.is_multiple_of(LANES));
+            let mut others =
+                products.iter().take(crowded.start).chain(&products[crowded.end - 1..]);
+            assert!(others.all(|&count| count <= HEADROOM), "{limbs}, {k}");
+        }
     }
 }
 
