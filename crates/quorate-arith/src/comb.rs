@@ -46,19 +46,12 @@ impl Comb {
         Self::spaced(ring, base, width, teeth, &vec![spacing; width.div_ceil(teeth * spacing)])
     }
 
-    /// The fastest tables for exponents of these rising `widths` that fit in `bytes`, or a block of
-    /// 256 entries for each width if that is more. They also serve any narrower exponent.
-    ///
-    /// A block costs as many multiplications when an exponent fills only part of it, so one ends at
-    /// each width.
+    /// Fast tables for exponents of these `widths` that fit in `bytes`, or one block of 256 entries if
+    /// that is more. They also serve any narrower exponent. Panics unless there are one to eight
+    /// widths, in rising order.
     pub fn within(ring: &Ring, base: &Element, widths: &[usize], bytes: usize) -> Self {
-        assert!(widths.is_sorted());
-        let most = (bytes / ((8 * ring.stride()) << WIDE)).max(widths.len());
-        // Narrower blocks would save a few squarings, and lose more in fetching their tables.
-        let widest = (BATCH..).step_by(BATCH / 2);
-        let spacings = widest.map(|it| spacings(widths, it)).find(|it| it.len() <= most);
-        let width = widths.last().copied().unwrap_or(0);
-        Self::spaced(ring, base, width, WIDE, &spacings.expect("one block for each width fits"))
+        let blocks = (bytes / ((8 * ring.stride()) << WIDE)).max(1);
+        Self::spaced(ring, base, widths[widths.len() - 1], WIDE, &cheapest_spacings(widths, blocks))
     }
 
     fn spaced(ring: &Ring, base: &Element, width: usize, teeth: usize, spacings: &[usize]) -> Self {
@@ -81,6 +74,34 @@ impl Comb {
     pub fn width(&self) -> usize {
         self.width
     }
+}
+
+/// Of at most this many wide blocks. A block costs as many products when an exponent fills only part
+/// of it, so it pays to end one at a width, unless that leaves too few for the rest.
+pub(crate) fn cheapest_spacings(widths: &[usize], blocks: usize) -> Vec<usize> {
+    assert!(widths.is_sorted() && (1..=8).contains(&widths.len()));
+    let with_last = 1u32 << (widths.len() - 1)..1 << widths.len();
+    let choices = with_last.filter(|chosen| chosen.count_ones() as usize <= blocks).map(|chosen| {
+        let ends = widths.iter().enumerate().filter(|(i, _)| chosen >> i & 1 == 1);
+        let ends: Vec<_> = ends.map(|(_, &width)| width).collect();
+        // Narrower blocks would save a few squarings, and lose more in fetching their tables.
+        let widest = (BATCH..).step_by(BATCH / 2);
+        let fitting = widest.map(|it| spacings(&ends, it)).find(|it| it.len() <= blocks);
+        fitting.expect("one block for each end fits")
+    });
+    let total = |spacings: &Vec<usize>| widths.iter().map(|&it| cost(spacings, it)).sum::<usize>();
+    choices.min_by_key(total).expect("one end is a choice")
+}
+
+/// The squarings and products of one power, with one more for fetching each block.
+fn cost(spacings: &[usize], width: usize) -> usize {
+    let (mut squarings, mut products, mut left) = (0, 0, width);
+    for &spacing in spacings {
+        let columns = left.min(spacing);
+        (squarings, products) = (squarings.max(columns), products + columns + columns.min(1));
+        left = left.saturating_sub(WIDE * spacing);
+    }
+    squarings + products
 }
 
 /// Of the fewest wide blocks that end at each of `widths`, with no spacing above `widest`.

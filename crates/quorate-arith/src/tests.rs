@@ -5,6 +5,7 @@ use crypto_primes::{Flavor, is_prime};
 use quorate_common::{Generator, Progress, testing::seeded};
 use rand_core::Rng;
 
+use crate::comb::cheapest_spacings;
 use crate::kernel::{Kernel, Radix};
 use crate::{Base, Comb, Crt, Logarithms, Ring, Table, Uint, limbs, prime};
 
@@ -240,21 +241,24 @@ fn a_comb_within_a_budget_keeps_to_it_and_serves_every_width() {
         (&[700], 2 * block - 1, 1),
         (&[700], 2 * block, 2),
         (&[700], 9 * block, 3),
-        (&[0, 1, 2, 399, 399, 700], 9 * block, 5),
-        (&[255, 399, 700], 0, 3),
+        (&[0, 1, 2, 399, 399, 700], 9 * block, 4),
+        (&[255, 399, 700], 0, 1),
     ] {
         let comb = Comb::within(&ring, &base, widths, bytes);
         assert_eq!(comb.blocks.len(), blocks, "{widths:?} in {bytes}");
-        for &width in widths {
-            let products: usize = comb.blocks.iter().map(|block| block.columns(width)).sum();
-            assert_eq!(products, width.div_ceil(8));
-        }
         for exponent in (0..=700).map(|width| edgy(width, rng)) {
             let (terms, expected) = ([(Base::Comb(&comb), &exponent)], ring.pow(&base, &exponent));
             assert_eq!(ring.multi_pow(&terms), expected);
             assert_eq!(ring.multi_pow_vartime(&terms), expected);
         }
     }
+}
+
+#[test]
+fn blocks_end_at_a_width_only_where_that_pays() {
+    // A peer's `h`: in `jl-compact` at 128 bits, and in `jl` at 256.
+    assert_eq!(cheapest_spacings(&[432, 912, 1088, 1152], 9), [28, 28, 29, 29, 22, 8]);
+    assert_eq!(cheapest_spacings(&[15_488, 15_744, 15_872, 15_880], 4), [496, 496, 496, 497]);
 }
 
 #[test]

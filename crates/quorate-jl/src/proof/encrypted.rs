@@ -21,7 +21,7 @@ pub struct Encrypted<'a> {
     ciphertexts: &'a [Ciphertext],
     message_bits: usize,
     randomness_bits: usize,
-    next: Option<&'a Affine<'a>>,
+    next: &'a [Affine<'a>],
 }
 
 impl<'a> Encrypted<'a> {
@@ -31,14 +31,14 @@ impl<'a> Encrypted<'a> {
     /// [`hiding_bits`](crate::Parameters::hiding_bits); that of [`PublicKey::encrypt`] has
     /// [`modulus_bits`](crate::Parameters::modulus_bits).
     pub fn new(ciphertexts: &'a [Ciphertext], message_bits: usize, randomness_bits: usize) -> Self {
-        Self { ciphertexts, message_bits, randomness_bits, next: None }
+        Self { ciphertexts, message_bits, randomness_bits, next: &[] }
     }
 
     /// Lets the verifier of a single ciphertext share its squarings with the operations that it will
     /// then perform on it. Every verdict stays the same.
     #[doc(hidden)]
-    pub fn before(self, next: &'a Affine<'a>) -> Self {
-        Self { next: Some(next), ..self }
+    pub fn before(self, next: &'a [Affine<'a>]) -> Self {
+        Self { next, ..self }
     }
 
     /// Proves the statement. A wrong opening gives a proof that does not verify.
@@ -81,7 +81,7 @@ impl<'a> Encrypted<'a> {
         images: Vec<&'r Uint>,
     ) -> Equation<'r> {
         let image_tables = match (self.next, images.as_slice()) {
-            (Some(next), [image]) => next.tables_of(key.public, image),
+            ([next], [image]) => next.tables_of(key.public, image),
             _ => None,
         };
         Equation { image_tables, ..Equation::encryption(key, witnesses, images) }

@@ -148,7 +148,7 @@ impl JoyeLibert {
         let ciphertexts = request.ciphertexts(peer).map_err(blame(REQUEST_PROOF))?;
         let affines = ciphertexts.iter().map(|ciphertext| Affine::new(peer, ciphertext, widths));
         let affines: Vec<_> = affines.collect::<Result<_, _>>().map_err(misuse)?;
-        let encrypted = statement(profile, &ciphertexts).before(&affines[0]);
+        let encrypted = statement(profile, &ciphertexts).before(&affines);
         let verified =
             request.verify(profile, &transcript, encrypted, peer, (secret.public(), secret));
         verified.map_err(blame(REQUEST_PROOF))?;

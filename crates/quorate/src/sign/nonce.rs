@@ -15,7 +15,7 @@ use crate::{
 pub(super) struct ChildKey {
     pub(super) point: Point,
     pub(super) tweak: Scalar,
-    /// A table of the point, if there was time for one before the request came.
+    /// A table of the point: always for the root, and for a child if there was time before the request.
     #[serde(skip)]
     table: Option<Arc<Table>>,
 }

@@ -49,7 +49,7 @@ fn an_operation_that_follows_changes_no_verdict() {
     let (key, rng) = (&KEYS[0], &mut seeded(8));
     let (ciphertexts, openings) = encryptions(2, rng);
     let affine = |i: usize| Affine::new(key.public(), &ciphertexts[i], WIDTHS).unwrap();
-    for next in [affine(0), affine(1)] {
+    for next in [[affine(0)], [affine(1)]] {
         for count in [1, 2] {
             let statement = Encrypted::new(&ciphertexts[..count], 64, SMALL.modulus).before(&next);
             let proof = statement.prove(key, &openings[..count], b"here", rng).unwrap();
