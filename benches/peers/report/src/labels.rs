@@ -15,14 +15,14 @@ const HEIGHT: i32 = 13;
 const CHARACTER: i32 = 7;
 
 /// The distances from a point to its label. All but the first need a line between the two.
-pub const GAPS: [i32; 3] = [MARKER + 3, 20, 34];
+pub const GAPS: [i32; 4] = [MARKER + 3, 20, 34, 48];
 
 /// In order of preference.
 const DIRECTIONS: [(i32, i32); 8] =
     [(1, 0), (-1, 0), (0, -1), (0, 1), (1, 1), (-1, -1), (1, -1), (-1, 1)];
 
 /// The search gives up after this many tries.
-const PATIENCE: usize = 1_000_000;
+const PATIENCE: usize = 10_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
@@ -60,9 +60,7 @@ impl Area {
 pub fn place(points: &[((i32, i32), usize)], frame: Area) -> Option<Vec<Place>> {
     (1..=GAPS.len()).find_map(|reach| {
         let options = |index| options(points, index, frame, &GAPS[..reach]);
-        let options: Vec<_> = (0..points.len()).map(options).collect();
-        let (mut chosen, mut tries) = (Vec::new(), 0);
-        choose(&options, &mut chosen, &mut tries).then_some(chosen)
+        choose((0..points.len()).map(options).collect(), &mut 0)
     })
 }
 
@@ -72,6 +70,9 @@ fn options(points: &[((i32, i32), usize)], index: usize, frame: Area, gaps: &[i3
     let at = |gap: i32, direction: (i32, i32)| {
         let step = if direction.0 * direction.1 == 0 { gap } else { gap * 2 / 3 };
         let left = x + direction.0 * step + (direction.0 - 1) * width / 2;
+        // Above or below its point, a label may slide to stay in the frame.
+        let left =
+            if direction.0 == 0 { left.min(frame.right - width).max(frame.left) } else { left };
         let top = y + direction.1 * step + (direction.1 - 1) * HEIGHT / 2;
         Place {
             area: Area { left, top, right: left + width, bottom: top + HEIGHT },
@@ -89,17 +90,22 @@ fn options(points: &[((i32, i32), usize)], index: usize, frame: Area, gaps: &[i3
     all.filter(is_clear).collect()
 }
 
-fn choose(options: &[Vec<Place>], chosen: &mut Vec<Place>, tries: &mut usize) -> bool {
-    let Some(next) = options.get(chosen.len()) else { return true };
-    for place in next {
+/// One of each label's `options`. The label with the fewest goes first, so a dead end shows early.
+fn choose(mut options: Vec<Vec<Place>>, tries: &mut usize) -> Option<Vec<Place>> {
+    let Some(next) = (0..options.len()).min_by_key(|&index| options[index].len()) else {
+        return Some(Vec::new());
+    };
+    for place in options.remove(next) {
         *tries += 1;
-        if *tries < PATIENCE && chosen.iter().all(|other| !other.area.meets(&place.area)) {
-            chosen.push(*place);
-            if choose(options, chosen, tries) {
-                return true;
-            }
-            chosen.pop();
+        if *tries > PATIENCE {
+            break;
+        }
+        let mut rest = options.clone();
+        rest.iter_mut().for_each(|places| places.retain(|other| !other.area.meets(&place.area)));
+        if let Some(mut chosen) = choose(rest, tries) {
+            chosen.insert(next, place);
+            return Some(chosen);
         }
     }
-    false
+    None
 }

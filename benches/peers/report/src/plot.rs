@@ -131,7 +131,7 @@ fn label(page: &Page, entry: &Entry, (x, y): (i32, i32), place: Place) -> Result
     let (side, anchor) = match place.direction.0 {
         1 => (HPos::Left, left),
         -1 => (HPos::Right, right),
-        _ => (HPos::Center, x),
+        _ => (HPos::Center, (left + right) / 2),
     };
     Ok(page.draw_text(&entry.name, &font(15, colour, side), (anchor, (top + bottom) / 2))?)
 }

@@ -84,6 +84,36 @@ fn the_plot_names_every_contender() {
 }
 
 #[test]
+fn a_crowded_panel_is_drawn_however_its_times_drift() {
+    let measured = [
+        (2, "ot", Kind::Auto, 0.09, 45757),
+        (2, "cl", Kind::Auto, 2.56, 1890),
+        (5, "jl", Kind::Auto, 8.73, 90520),
+        (5, "jl-compact", Kind::Auto, 5.57, 60900),
+        (5, "jl-committed", Kind::Auto, 10.55, 114200),
+        (5, "paillier", Kind::Auto, 42.76, 182320),
+        (5, "ot", Kind::Auto, 2.96, 4109080),
+        (5, "cl", Kind::Auto, 79.0, 50200),
+        (5, "jl", Kind::Cascade, 3.31, 44274),
+        (5, "jl-compact", Kind::Cascade, 2.3, 34144),
+        (5, "ot", Kind::Cascade, 1.1, 469844),
+        (5, "dkls23-secp256k1", Kind::Rival, 4.77, 1644120),
+        (5, "cggmp24", Kind::Rival, 373.23, 428558),
+    ];
+    for round in 0..60 {
+        let entry = |(index, (signers, name, kind, cpu, bytes)): (usize, (_, &str, _, f64, _))| {
+            let drift = 0.8 + 0.4 * (round * (index + 1) * (index + 3) % 61) as f64 / 60.0;
+            let trace = Trace(vec![vec![step(0, cpu * drift, &[(1, bytes)])]]);
+            Entry { name: name.into(), kind, signers, trace }
+        };
+        let mut entries: Vec<_> = measured.into_iter().enumerate().map(entry).collect();
+        // A third panel makes each as narrow as it is on the page.
+        entries.insert(2, Entry { signers: 3, ..entries[0].clone() });
+        assert!(plot::svg(&Field { entries, ..field() }).is_ok(), "round {round}");
+    }
+}
+
+#[test]
 fn crowded_labels_cover_nothing() {
     let points: Vec<_> = (0..6).map(|i| ((100 + 5 * i, 100 - 4 * i), 10)).collect();
     let frame = Area { left: 0, top: 0, right: 250, bottom: 200 };
